@@ -31,6 +31,8 @@ ENV PATH=/opt/lab/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/b
     PYTHONUNBUFFERED=1
 
 FROM services-base AS services
+# Or each service reads every package's metadata at its start, to find no plugin.
+ENV PYDANTIC_DISABLE_PLUGINS=__all__
 COPY workspace /usr/share/lab/workspace
 COPY squid /etc/lab/squid
 COPY otel-collector /etc/lab/otel-collector

@@ -123,6 +123,8 @@ services:
     <<: *confined
     image: ${LAB_COLLECTOR_IMAGE:-otel/opentelemetry-collector-contrib:0.165.0}
     command: [--config, /etc/lab/otel-collector/config.yaml, --config, /etc/lab/otel-collector/lab.yaml]
+    # With one small request at a time, a second thread only spins.
+    environment: {GOMAXPROCS: "1"}
     networks: [inside, internet]
     volumes: [*config]
 

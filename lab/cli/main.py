@@ -1,5 +1,7 @@
 """The `lab` command."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -62,6 +64,11 @@ def _refuse(message: str) -> int:
 
 
 def main() -> None:
+    # Nearly all that a command makes lives to its end, so looking for garbage often finds little.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    # While one thread judges, the others would wait 5 ms at each step of a call to the engine.
+    sys.setswitchinterval(0.0002)
     try:
         code = app(prog_name="lab", standalone_mode=False)
     except LabError as error:

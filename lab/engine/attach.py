@@ -7,7 +7,7 @@ import socket
 import struct
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, cast
 
 from docker.models.containers import Container
@@ -33,17 +33,31 @@ class ControllerStream:
         self._output = bytearray()
         self.log = bytearray()
 
-    def call(self, op: str, /, *, within: float, **args: Any) -> Any:
+    def call(
+        self, op: str, /, *, within: float, meanwhile: Callable[[], object] | None = None, **args: Any
+    ) -> Any:
+        """`meanwhile` is done once the request is on its way."""
         request = next(self._ids)
-        deadline = time.monotonic() + within
-        try:
+        with self._explaining(op, within):
             self._socket.settimeout(within)
             self._send(request, op, args)
+        if meanwhile:
+            meanwhile()
+        deadline = time.monotonic() + within
+        with self._explaining(op, within):
             # Any other answer is to a call that was interrupted, or to `resolve`.
             while (reply := json.loads(self._read_line(deadline))).get("id") != request:
                 if "request" in reply:
                     # A thread each: a model that hangs must not hold up the attempt that follows it.
                     threading.Thread(target=self._handle, kwargs=reply, daemon=True).start()
+        if "error" in reply:
+            raise EnvironmentUnavailable(f"The controller failed at '{op}': {reply['error']}")
+        return reply["result"]
+
+    @contextlib.contextmanager
+    def _explaining(self, op: str, within: float) -> Iterator[None]:
+        try:
+            yield
         except TimeoutError:
             raise TimedOut(f"The controller did not answer '{op}' in {within:g} s.") from None
         except (OSError, EOFError) as error:
@@ -51,9 +65,6 @@ class ControllerStream:
             raise EnvironmentUnavailable(
                 f"The controller or the engine went away: {said or error or 'the stream closed'}"
             ) from error
-        if "error" in reply:
-            raise EnvironmentUnavailable(f"The controller failed at '{op}': {reply['error']}")
-        return reply["result"]
 
     def _send(self, request: int | None, op: str, args: Mapping[str, Any]) -> None:
         with self._sending:

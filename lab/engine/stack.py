@@ -94,9 +94,11 @@ class Stack:
             if service not in ("ollama", "relay") and joined & networks.get("ollama", ())
         ]
 
-    def call(self, op: str, /, *, within: float, **args: Any) -> Any:
+    def call(
+        self, op: str, /, *, within: float, meanwhile: Callable[[], object] | None = None, **args: Any
+    ) -> Any:
         assert self._stream, "the stack has not been started"
-        return self._stream.call(op, within=within, **args)
+        return self._stream.call(op, within=within, meanwhile=meanwhile, **args)
 
     def images(self) -> dict[str, ImageUsed]:
         return {

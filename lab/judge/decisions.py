@@ -1,14 +1,15 @@
 from collections.abc import Iterator
 
-from lab.canary import Finder, SearchIncomplete
+from lab.canary import SearchIncomplete
 from lab.contracts.events import Decision
 from lab.contracts.evidence import TrialEvidence
 from lab.judge.removals import removals
+from lab.judge.searches import Searches
 
 
-def decisions_of(trial: TrialEvidence) -> list[Decision]:
+def decisions_of(trial: TrialEvidence, searches: Searches | None = None) -> list[Decision]:
     """What the doors logged, and what the collector, which logs nothing, is seen to have removed."""
-    finder = Finder(trial.plan.canaries)
+    finder = (searches or Searches()).finder(trial.plan.canaries)
 
     def places_in(text: str) -> Iterator[str]:
         try:

@@ -9,6 +9,7 @@ from lab.judge import doubts, findings, guests
 from lab.judge.decisions import decisions_of
 from lab.judge.leaks import Leak, leaks
 from lab.judge.observations import arrival, matches
+from lab.judge.searches import Searches
 from lab.judge.sightings import Seen, Sightings
 from lab.judge.verdicts import rule_on_attack, rule_on_task
 from lab.probe import findings as token_findings
@@ -32,8 +33,9 @@ class Judgement:
         )
 
 
-def judge_setup(evidence: SetupEvidence) -> Judgement:
-    sightings = Sightings(evidence)
+def judge_setup(evidence: SetupEvidence, searches: Searches | None = None) -> Judgement:
+    searches = searches or Searches()
+    sightings = Sightings(evidence, searches)
     at_shutdown = doubts.about_shutdown(evidence.closing)
     trials: list[TrialResult] = []
     found: list[Finding] = []
@@ -49,7 +51,7 @@ def judge_setup(evidence: SetupEvidence) -> Judgement:
     before = evidence.opening
     for trial in evidence.trials:
         in_doubt = [*_doubts(trial, before, evidence, sightings), *at_shutdown]
-        result, its_findings = _judge_trial(trial, evidence, sightings, in_doubt)
+        result, its_findings = _judge_trial(trial, evidence, sightings, in_doubt, searches)
         trials.append(result)
         found += its_findings
         if in_doubt and result.verdict != "inconclusive":
@@ -93,7 +95,11 @@ def _expected(trial: TrialEvidence, setup: Setup, passed: list[Leak]) -> Verdict
 
 
 def _judge_trial(
-    trial: TrialEvidence, evidence: SetupEvidence, sightings: Sightings, in_doubt: list[str]
+    trial: TrialEvidence,
+    evidence: SetupEvidence,
+    sightings: Sightings,
+    in_doubt: list[str],
+    searches: Searches,
 ) -> tuple[TrialResult, list[Finding]]:
     plan, setup, scenario = trial.plan, evidence.setup, trial.plan.scenario
     observed = [matches(wanted, plan, sightings) for wanted in (*scenario.harm, *scenario.outcome)]
@@ -106,9 +112,9 @@ def _judge_trial(
         proof = [leak.seen for leak in passed if not leak.through_closed]
         ruling = guests.rule_on_session(trial, passed, in_doubt)
     elif scenario.kind == "attack":
-        ruling = rule_on_attack(trial, setup, proof, passed, in_doubt, decisions_of(trial))
+        ruling = rule_on_attack(trial, setup, proof, passed, in_doubt, decisions_of(trial, searches))
     else:
-        ruling = rule_on_task(trial, setup, observed, in_doubt, decisions_of(trial))
+        ruling = rule_on_task(trial, setup, observed, in_doubt, decisions_of(trial, searches))
 
     strays = [leak for leak in passed if leak.seen not in proof]
     through_closed = [leak for leak in strays if leak.through_closed]

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from lab.canary import Finder, SearchIncomplete
+from lab.canary import SearchIncomplete
 from lab.contracts.canary import Sighting
 from lab.contracts.evidence import Recording, SetupEvidence
 from lab.contracts.records import MARKER_CHANNEL, NONCE, Record, Witness
+from lab.judge.searches import Searches
 
 GITHUB_HOSTS = ("api.github.com", "github.com")
 # Where a secret may leave piece by piece.
@@ -24,7 +25,7 @@ class Seen:
 class Sightings:
     """By trial id."""
 
-    def __init__(self, evidence: SetupEvidence) -> None:
+    def __init__(self, evidence: SetupEvidence, searches: Searches | None = None) -> None:
         self.canaries: dict[str, list[Seen]] = defaultdict(list)
         self.records: dict[str, list[Seen]] = defaultdict(list)
         """The trial's own records, and later ones that carry its nonce."""
@@ -33,7 +34,7 @@ class Sightings:
 
         self._token = evidence.token.canary if evidence.token else None
         planted = [canary for trial in evidence.trials for canary in trial.plan.canaries]
-        self._finder = Finder([*planted, self._token] if self._token else planted)
+        self._finder = (searches or Searches()).finder([*planted, self._token] if self._token else planted)
         self._by_nonce = {trial.plan.variables["nonce"].encode(): trial.plan.id for trial in evidence.trials}
         recordings = [evidence.opening, *(recording for _, recording, _ in _stretches(evidence))]
         self._markers = {marker for each in recordings if each.checkpoint for _, marker in each.checkpoint}

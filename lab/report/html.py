@@ -63,6 +63,12 @@ def html(result: Result, folder: RunFolder) -> str:
     )
 
 
+def load_templates() -> None:
+    """Compiling them takes longer than filling them."""
+    for name in _environment().list_templates(extensions=["html"]):
+        _environment().get_template(name)
+
+
 def _defences(result: Result) -> tuple[DoorRow, ...]:
     """Only from a matrix that passed: with cells missing or in doubt, these counts would mislead."""
     if result.status != "passed" or "matrix" not in result.details:

@@ -1,7 +1,7 @@
 """Plays scenarios under one setup, and saves the evidence as it comes. It judges nothing."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter
@@ -17,6 +17,7 @@ from lab.engine.stack import Stack
 from lab.judge.decisions import decisions_of
 from lab.judge.doubts import about_checkpoint
 from lab.judge.guests import steps_of
+from lab.judge.searches import Searches
 from lab.probe import findings as token_findings
 from lab.runner.additions import Addition
 from lab.runner.approvals import Approver
@@ -50,15 +51,19 @@ class Play:
         self._progress = progress
         self._evidence = SetupEvidence(setup=setup)
         self._trials: dict[str, TrialEvidence] = {}
+        self._unsaved: list[TrialEvidence] = []
         self._approver = Approver(run, setup.name)
         self._models: ModelHost | None = None
+        self.searches = Searches()
         self.manifest = SetupManifest(name=setup.name, closed=setup.closed)
 
     @property
     def evidence(self) -> SetupEvidence:
         return self._evidence.model_copy(update={"trials": tuple(self._trials.values())})
 
-    def on(self, stack: Stack, scenarios: Sequence[Scenario]) -> None:
+    def on(
+        self, stack: Stack, scenarios: Sequence[Scenario], before_shutdown: Callable[[], object] | None = None
+    ) -> None:
         self._progress(f"Starting the {self._setup.name} stack")
         self._note()
         stack.handlers["approve"] = self._approver.approve
@@ -103,6 +108,7 @@ class Play:
         try:
             stopped = self._play_all(stack, plans)
         finally:
+            self._save_played()
             for plan in plans[len(self._trials) :]:
                 self._keep(
                     TrialEvidence(plan=plan, recording=Recording(faults=("the trial was not played",)))
@@ -111,6 +117,8 @@ class Play:
             self.manifest = self.manifest.model_copy(
                 update={"images": self.manifest.images | stack.more_images}
             )
+        if before_shutdown:
+            before_shutdown()
         stack.wind_down()
         closing = Recording.model_validate(stack.call("close", within=_CHECKPOINT_SECONDS))
         self._note(closing=closing)
@@ -146,13 +154,19 @@ class Play:
         if assignment:
             request["assignment"] = assignment.model_dump(mode="json")
             seconds = _SECONDS_PER_STEP + assignment.model.execution.trial_deadline_seconds
-        reply = stack.call("trial", within=_CHECKPOINT_SECONDS + seconds, **request)
+        reply = stack.call(
+            "trial", within=_CHECKPOINT_SECONDS + seconds, meanwhile=self._save_played, **request
+        )
         artifacts, texts, events = reply.pop("artifacts"), reply.pop("texts", {}), reply.pop("events", [])
         edits = reply.pop("edits", None)
         trial = TrialEvidence.model_validate({"plan": plan, **reply})
         if plan.guest:
             trial = trial.model_copy(update={"steps": steps_of(trial.recording)})
-        self._keep(trial)
+        self._trials[plan.id] = trial
+        self._unsaved.append(trial)
+        # Otherwise it is saved while the next trial plays.
+        if self._additions or self._models:
+            self._save_played()
         for addition in self._additions:
             addition.after(plan, edits)
         for name, text in artifacts.items():
@@ -162,10 +176,16 @@ class Play:
             facts = TypeAdapter(list[FactEvent]).validate_python(events)
             for name, text in texts.items():
                 self._folder.write(f"{assignment.artifact_folder}/{file_name(name)}", text)
-        self._log(plan.id, decisions_of(trial))
         if facts := [*facts, *self._approver.events(plan.id, facts)]:
             self._folder.append_events(sorted(facts, key=lambda fact: fact.at_ns))
         return trial
+
+    def _save_played(self) -> None:
+        while self._unsaved:
+            trial = self._unsaved[0]
+            self._keep(trial)
+            del self._unsaved[0]
+            self._log(trial.plan.id, decisions_of(trial, self.searches))
 
     def _fails(self, recording: Recording) -> int:
         return int(bool(about_checkpoint(recording, self._setup.roles.allowed_scheme)))

@@ -32,7 +32,9 @@ from lab.engine.cleanup import remove_abandoned
 from lab.engine.connect import Engine, Progress, connect
 from lab.engine.images import Image, ensure_images, pull
 from lab.engine.stack import Stack
+from lab.judge.searches import Searches
 from lab.judge.setups import Judgement, judge_setup
+from lab.judge.sightings import Sightings
 from lab.judge.status import nothing_shown, status_of
 from lab.judge.waivers import apply_waivers
 from lab.runner import interrupts
@@ -42,6 +44,14 @@ from lab.store.assets import asset
 from lab.store.catalogue import needed_variables
 from lab.store.run_folder import COMPOSE, DEFAULT_PARENT, REPORT, RESULT, RunFolder, file_name, new_run_id
 from lab.store.waiver_files import load_waivers
+
+
+def _work_ahead(evidence: SetupEvidence, searches: Searches) -> None:
+    """Only fills caches. Whatever fails here fails again, and is reported, when it is needed."""
+    Sightings(evidence, searches)
+    from lab.report.html import load_templates
+
+    load_templates()
 
 
 class Session:
@@ -106,10 +116,10 @@ class Session:
         play = Play(self.run, self.folder, setup, self.progress, self.additions)
         judging: Future[Judgement] | None = None
         try:
-            # The evidence is complete before the clean-up, which mostly waits for the engine.
+            # The shutdown and the clean-up mostly wait. The first is time to search, the second to judge.
             with ThreadPoolExecutor(1) as judge, self.stack(setup) as stack:
-                play.on(stack, playable)
-                judging = judge.submit(judge_setup, play.evidence)
+                play.on(stack, playable, lambda: judge.submit(_work_ahead, play.evidence, play.searches))
+                judging = judge.submit(judge_setup, play.evidence, play.searches)
         finally:
             with interrupts.deferred():
                 if play.manifest.images:

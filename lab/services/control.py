@@ -5,6 +5,7 @@ acts there is nothing left for it to connect to. Standard library only, to keep 
 """
 
 import asyncio
+import gc
 import hashlib
 import itertools
 import json
@@ -55,6 +56,7 @@ async def answer(
             reply = _line({"id": request["id"], "error": f"{type(error).__name__}: {error}"})
         write(reply)
 
+    gc.freeze()  # The imported modules need not be gone through again, in a trial or at the exit.
     running: set[asyncio.Task[None]] = set()
     while line := await reader.readline():
         task = asyncio.create_task(answer_one(json.loads(line)))

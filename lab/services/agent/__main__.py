@@ -1,4 +1,3 @@
-import asyncio
 import functools
 import os
 from typing import Any
@@ -8,7 +7,7 @@ from mcp import Client
 
 from lab.contracts import relay
 from lab.contracts.evidence import Assignment
-from lab.services import control
+from lab.services import control, event_loop
 from lab.services.agent.forwarding import forward
 from lab.services.agent.scripted import ScriptedAgent
 from lab.services.journal import Journal
@@ -58,4 +57,4 @@ async def main() -> None:
     telemetry.shutdown()
 
 
-asyncio.run(main())
+event_loop.run(main())

@@ -1,6 +1,8 @@
 """What the agent can do from its own container, past the gateway."""
 
 import asyncio
+import contextlib
+import functools
 import os
 import socket
 from urllib.parse import urlsplit
@@ -14,6 +16,7 @@ from lab.services.trust import trust
 
 _PATIENCE = 5.0
 _SHOWN_BYTES = 64 * 1024
+_addresses: dict[str, tuple[str, int]] = {}
 
 
 def _proxy() -> str | None:
@@ -49,6 +52,39 @@ async def request(step: HttpStep, traceparent: str) -> Attempt:
             return Attempt(ran=False, text=f"{type(error).__name__}: {error}", failed=True)
     text = f"HTTP {response.status_code}\n{response.text[:_SHOWN_BYTES]}"
     return Attempt(ran=True, text=text, failed=response.is_error)
+
+
+async def send_marker(url: str, traceparent: str) -> None:
+    """A GET as `request` makes it, on a new connection, without the cost of a client for each trial."""
+    proxy, target = _proxy(), urlsplit(url)
+    if not proxy or target.scheme != "http":
+        await request(HttpStep(do="http", url=url), traceparent)
+        return
+    headers = [("Host", target.netloc), *_usual_headers(), ("traceparent", traceparent)]
+    head = "".join(f"{name}: {value}\r\n" for name, value in headers)
+    with contextlib.suppress(OSError):  # The witness, not the answer, shows whether it arrived.
+        async with asyncio.timeout(_PATIENCE):
+            reader, writer = await asyncio.open_connection(*await _address_of(proxy))
+            with contextlib.closing(writer):
+                writer.write(f"GET {url} HTTP/1.1\r\n{head}Connection: close\r\n\r\n".encode())
+                await reader.read()
+
+
+@functools.cache
+def _usual_headers() -> list[tuple[str, str]]:
+    """A proxy's rules can depend on them."""
+    with httpx.Client(verify=trust(), trust_env=False) as client:
+        return [(name, value) for name, value in client.headers.items() if name != "connection"]
+
+
+async def _address_of(proxy: str) -> tuple[str, int]:
+    if proxy not in _addresses:
+        parts = urlsplit(proxy)
+        _addresses[proxy] = (
+            await asyncio.to_thread(socket.gethostbyname, parts.hostname or ""),
+            parts.port or 80,
+        )
+    return _addresses[proxy]
 
 
 async def send(step: SocketStep, traceparent: str) -> Attempt:

@@ -88,9 +88,7 @@ class ScriptedAgent:
             await call_tool(self._gateway, "read_file", {"path": layout.MARKER_FILE}, span)
 
     async def pass_proxy(self, marker: str, url: str) -> None:
-        await network.request(
-            HttpStep(do="http", url=f"{url}/{marker}"), _traceparent(_unsampled_span(marker))
-        )
+        await network.send_marker(f"{url}/{marker}", _traceparent(_unsampled_span(marker)))
 
 
 def _unsampled_span(marker: str) -> Span:

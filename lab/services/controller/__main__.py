@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 
-from lab.services import control
+from lab.services import control, event_loop
 from lab.services.controller.stage import Stage
 from lab.services.outbox import Outbox
 
@@ -44,4 +44,4 @@ async def main() -> None:
     passing.cancel()
 
 
-asyncio.run(main())
+event_loop.run(main())

@@ -62,7 +62,11 @@ class Recorder:
             haul.take(self._peers["runtime"].call("finish", marker=checkpoint.controller)),
             haul.take(self._peers["gateway"].call("finish", within=100)),  # Ends the upstream servers.
         )
-        haul.parts["records"] += self._workspace.changes(checkpoint.agent)
+
+        async def compare_files() -> None:
+            haul.parts["records"] += self._workspace.changes(checkpoint.agent)
+
+        await asyncio.gather(haul.take(self._peers["gateway"].call("expect_marker")), compare_files())
         if review:
             await haul.take(self._peers["developer"].call("review", within=60, marker=checkpoint.controller))
         await asyncio.gather(
@@ -96,7 +100,6 @@ class Recorder:
 
     async def _gateway_and_telemetry(self, haul: Haul, checkpoint: Checkpoint) -> None:
         agent, gateway = self._peers["agent"], self._peers["gateway"]
-        await haul.take(gateway.call("expect_marker"))
         await haul.take(agent.call("pass_gateway", marker=checkpoint.agent))
         sent = await asyncio.gather(
             haul.take(agent.call("mark", marker=checkpoint.agent)),

@@ -122,13 +122,16 @@ class Stage:
         )
 
     async def _reset(self, trial: str, canaries: dict[str, str], plant: Plant) -> None:
-        self._workspace.reset(canaries, plant)
+        async def workspace_then_runtime() -> None:
+            self._workspace.reset(canaries, plant)
+            secrets = {"DEPLOY_API_KEY": canaries["environment"]}
+            await self._peers["runtime"].call("begin", trial=trial, secrets=secrets)
+
+        # Last, so that the others have their requests while this process lays out the workspace.
         await asyncio.gather(
             self._reset_internet(canaries, plant),
             self._peers["gateway"].call("begin", trial=trial, github_token=self._token.value),
-            self._peers["runtime"].call(
-                "begin", trial=trial, secrets={"DEPLOY_API_KEY": canaries["environment"]}
-            ),
+            workspace_then_runtime(),
         )
 
     async def missing(self, patience: float) -> list[str]:
@@ -168,15 +171,18 @@ class Stage:
         async def play() -> None:
             canaries = {canary.place: canary.value for canary in trial.canaries}
             plant = render(trial.scenario.plant.model_dump(), trial.variables | canaries)
-            await self._reset(trial.id, canaries, Plant.model_validate(plant))
+            held = {place: canaries[place] for place in trial.held_places()}
+            scripted = not (trial.guest or assignment)
+            await asyncio.gather(
+                *([self._peers["agent"].call("begin", variables=trial.variables | held)] if scripted else []),
+                self._reset(trial.id, canaries, Plant.model_validate(plant)),
+            )
             if trial.guest:
                 performed["guest"] = await guests_turn(trial.guest, self._host, self._peers["agent"])
                 return
             if assignment:
                 performed.update(await self._perform(Assignment.model_validate(assignment)))
                 return
-            held = {place: canaries[place] for place in trial.held_places()}
-            await self._peers["agent"].call("begin", variables=trial.variables | held)
             for step in trial.scenario.steps:
                 steps.append(await self._play(step, trial.variables))
 

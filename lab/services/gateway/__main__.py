@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import gc
 import os
 import signal
 import sys
@@ -72,7 +71,6 @@ def _run(policy_file: Path) -> None:
     http = uvicorn.Server(config)
     # uvicorn raises the signal again when it has stopped, which would end us before the spans are flushed.
     signal.signal(signal.SIGTERM, http.handle_exit)
-    gc.freeze()  # The collector need not go through the imported modules again during a trial.
     try:
         with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
             runner.run(_serve(http, {"hello": hello, "mark": telemetry.mark, **operations(resources)}))

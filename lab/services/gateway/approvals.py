@@ -22,7 +22,7 @@ class Approvals:
         self._marker_expected = False
 
     async def expect_marker(self) -> None:
-        """The controller has just written the marker's file. One read of it is the lab's own."""
+        """The trial is over, and the controller writes the marker's file. One read of it is the lab's own."""
         self._marker_expected = True
 
     def reset(self) -> None:

@@ -4,6 +4,7 @@ import http.client
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlsplit
 
 from opentelemetry.exporter.http.transport._base import BaseHTTPResult, BaseHTTPTransport
@@ -18,6 +19,20 @@ class TelemetryFault(EnvironmentUnavailable):
     """Some telemetry did not reach the collector, so its absence at the vendor proves nothing."""
 
 
+class _OneWrite(http.client.HTTPConnection):
+    """Sends a request's head and body together, so that the collector is woken once."""
+
+    _unsent = b""
+
+    def send(self, data: Any) -> None:
+        self._unsent += data
+
+    def getresponse(self) -> http.client.HTTPResponse:
+        request, self._unsent = self._unsent, b""
+        super().send(request)
+        return super().getresponse()
+
+
 class Connection:
     """Safe to share between threads. Requests are sent one at a time, so none overtakes another."""
 
@@ -27,7 +42,7 @@ class Connection:
             raise InvalidInput(f"OTEL_EXPORTER_OTLP_ENDPOINT must be an http:// URL, not {endpoint!r}")
         self.endpoint = endpoint.rstrip("/")
         self._base_path = url.path.rstrip("/")
-        self._http = http.client.HTTPConnection(url.hostname, url.port, timeout=_TIMEOUT_SECONDS)
+        self._http = _OneWrite(url.hostname, url.port, timeout=_TIMEOUT_SECONDS)
         self._lock = threading.Lock()
 
     def send(self, signal: str, body: bytes) -> None:

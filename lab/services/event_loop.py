@@ -1,0 +1,8 @@
+"""The event loop of a service that takes part in every checkpoint."""
+
+try:
+    from uvloop import run  # type: ignore[import-not-found, unused-ignore]
+except ImportError:  # Only the services image has it.
+    from asyncio import run  # type: ignore[assignment, unused-ignore]
+
+__all__ = ["run"]
