@@ -141,7 +141,9 @@ class PrivateEngine:
         with (self.state / "dockerd.log").open("wb") as log:
             daemon = subprocess.Popen(
                 [*isolate, "sh", "-c", script, str(settings)],
-                env={"PATH": f"{programs_dir()}:{host.SYSTEM_PATH}"},
+                # dockerd starts itself again for each container and each interface. A quarter of such a
+                # start is garbage collection.
+                env={"PATH": f"{programs_dir()}:{host.SYSTEM_PATH}", "GOGC": "400"},
                 cwd="/",
                 stdin=subprocess.DEVNULL,
                 stdout=log,

@@ -22,8 +22,9 @@ from lab.engine.seal import breaks_in_seal
 from lab.store.assets import asset
 
 _START_SECONDS = 180
-# What can still send, then what can still pass something on. The witnesses outlive both.
-_SHUTDOWN_ORDER = (("agent", "gateway", "runtime"), ("squid", "collector"))
+# What can still send, then what can still pass something on. The witnesses of late arrivals outlive both.
+# The last two are idle between trials, and stop during Squid's second of grace.
+_SHUTDOWN_ORDER = (("agent", "gateway", "runtime"), ("squid", "collector", "developer", "upstream-notes"))
 
 
 class ServiceDied(EnvironmentUnavailable):
