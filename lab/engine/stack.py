@@ -19,12 +19,12 @@ from lab.engine.connect import Engine
 from lab.engine.images import Image
 from lab.engine.project import Project
 from lab.engine.seal import breaks_in_seal
+from lab.engine.sockets import is_idle
 from lab.store.assets import asset
 
 _START_SECONDS = 180
 # What can still send, then what can still pass something on. The witnesses of late arrivals outlive both.
-# The last two are idle between trials, and stop during Squid's second of grace.
-_SHUTDOWN_ORDER = (("agent", "gateway", "runtime"), ("squid", "collector", "developer", "upstream-notes"))
+_SHUTDOWN_ORDER = (("agent", "gateway", "runtime"), ("squid", "collector"))
 
 
 class ServiceDied(EnvironmentUnavailable):
@@ -113,7 +113,15 @@ class Stack:
 
     def stop(self, services: Iterable[str]) -> None:
         running = [service for service in services if service in self._containers]
-        in_parallel(lambda service: self._containers[service].stop(), running)
+        in_parallel(self._stop_one, running)
+
+    def _stop_one(self, service: str) -> None:
+        container = self._containers[service]
+        # Squid gives its clients a second to finish, and waits it out even when it has none.
+        if service == "squid" and is_idle(container):
+            container.stop(timeout=0)
+        else:
+            container.stop()
 
     def wind_down(self) -> None:
         """Ends all but the witnesses, in an order that lets anything buffered arrive."""
