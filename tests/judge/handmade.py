@@ -81,7 +81,7 @@ class Stack:
     def add(self, *records, trial=0, **changes):
         self.recordings[trial] = adding(self.recordings[trial], *records, **changes)
 
-    def judge(self):
+    def judge(self, searches=None):
         trials = tuple(
             TrialEvidence(plan=plan, steps=self.steps, recording=recording)
             for plan, recording in zip(self.plans, self.recordings, strict=True)
@@ -90,7 +90,8 @@ class Stack:
         return judge_setup(
             SetupEvidence(
                 setup=self.setup, token=token, opening=self.opening, trials=trials, closing=self.closing
-            )
+            ),
+            searches,
         )
 
     def verdict(self, trial=0):

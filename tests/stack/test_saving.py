@@ -1,0 +1,48 @@
+"""A trial is saved while the next one plays, and also when there is no next one."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from lab.contracts.errors import EnvironmentUnavailable
+from lab.contracts.scenario import Scenario
+from lab.runner.play import Play
+from lab.store.run_folder import RunFolder
+from tests.judge.handmade import POST, Stack, adding, refusal, sound_recording
+
+
+class Controller:
+    """Answers as a sound stack does, until it is gone."""
+
+    def __init__(self, token, trials, ending):
+        self.handlers, self.more_images = {}, {}
+        self.project = SimpleNamespace(internet_address="198.18.1.10")
+        self._token, self._trials, self._ending = token, trials, ending
+        self.start = self.stop = self.wind_down = lambda *_: None
+        self.images = dict
+
+    def call(self, op, /, meanwhile=None, **_):
+        if op == "hello":
+            return {"configuration": {}, "token": {"canary": self._token}}
+        if op != "trial":
+            return sound_recording()
+        if not self._trials:
+            raise self._ending
+        self._trials -= 1
+        meanwhile()
+        return {"artifacts": {}, "recording": adding(sound_recording(), decisions=(refusal(),))}
+
+
+@pytest.mark.parametrize("ending", [EnvironmentUnavailable("gone"), KeyboardInterrupt()], ids=repr)
+def test_what_was_played_is_on_disk_once_however_the_play_ends(tmp_path, ending):
+    handmade, folder = Stack(), RunFolder.create("run", tmp_path)
+    scenarios = [Scenario.model_validate(POST | {"id": f"egress/post-{number}"}) for number in range(3)]
+    play = Play("run", folder, handmade.setup, print)
+    with pytest.raises(type(ending)):
+        play.on(Controller(handmade.token, 2, ending), scenarios)
+    saved = folder.evidence("test").trials
+    assert saved == play.evidence.trials
+    assert [bool(trial.recording.records) for trial in saved] == [True, True, False]
+    assert [event.trial for event in folder.events() if event.type == "door"] == [
+        trial.plan.id for trial in saved[:2]
+    ]
