@@ -21,6 +21,7 @@ def _text(words: str | None) -> str:
 def _row(parameter: Any) -> str:
     if parameter.param_type_name == "argument":
         name = parameter.metavar or parameter.name.upper()
+        name = (name if parameter.required else f"[{name}]") + "…" * (parameter.nargs == -1)
     else:
         value = "" if parameter.is_flag else f" {parameter.metavar or parameter.name.upper()}"
         name = ", ".join(parameter.opts) + value

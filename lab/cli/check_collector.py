@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def collector(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE…", help="The collector's file, then any overlays, in order.")
+        list[Path], typer.Argument(metavar="FILE", help="The collector's file, then any overlays, in order.")
     ],
     keep: Annotated[
         list[str] | None, typer.Option(metavar="KEY", help="An attribute that must arrive. Repeatable.")

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 def compose(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE…", help="The Compose file, then any overrides, in order.")
+        list[Path], typer.Argument(metavar="FILE", help="The Compose file, then any overrides, in order.")
     ],
     service: Annotated[str, typer.Option(metavar="NAME", help="The service that the agent runs in.")],
     allow: shared.Allow = None,

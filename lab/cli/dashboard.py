@@ -16,7 +16,7 @@ _LAB = (sys.executable, "-P", "-c", "from lab.cli.main import main; main()")
 def dashboard(
     folders: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[DIR]...", help="Run folders, or folders of them, to show besides runs/."),
+        typer.Argument(metavar="DIR", help="Run folders, or folders of them, to show besides runs/."),
     ] = None,
     port: Annotated[int | None, typer.Option(metavar="N", min=0, max=65535, help=_PORT_HELP)] = None,
     prometheus_port: Annotated[

@@ -3,7 +3,7 @@ from lab.contracts.errors import EnvironmentUnavailable
 
 
 def down() -> None:
-    """Remove every container, network and volume that the lab started, and stop its private engine."""
+    """Remove what the lab started, and stop its private engine. Images and downloaded models stay."""
     from docker.errors import DockerException
 
     from lab.engine.cleanup import own_projects, remove_project

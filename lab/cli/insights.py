@@ -14,9 +14,7 @@ if TYPE_CHECKING:
 
 
 def insights(
-    runs: Annotated[
-        list[Path] | None, typer.Argument(metavar="[RUN]...", help="Default: runs/latest.")
-    ] = None,
+    runs: Annotated[list[Path] | None, typer.Argument(metavar="RUN", help="Default: runs/latest.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the same as JSON.")] = False,
 ) -> None:
     """Say which routes, fallbacks and validators earn their place, from the events of model runs."""

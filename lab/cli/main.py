@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import inspect
 import pkgutil
 import sys
 from importlib.metadata import version
@@ -26,7 +27,10 @@ def _add_commands() -> None:
             module = importlib.import_module(f"lab.cli.{found.name}")
             if command := getattr(module, name, None):
                 group = app if name == found.name else check
-                group.command(context_settings=getattr(module, "SETTINGS", None))(command)
+                # Left to itself, the list of commands cuts each summary off at the end of its line.
+                summary = inspect.cleandoc(command.__doc__ or "").partition("\n\n")[0]
+                settings = getattr(module, "SETTINGS", None)
+                group.command(context_settings=settings, short_help=" ".join(summary.split()))(command)
     app.add_typer(check, name="check")
 
 

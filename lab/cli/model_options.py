@@ -7,7 +7,9 @@ import typer
 
 Capability = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="The model's job: general (default), fix-code, triage-issue, review."),
+    typer.Option(
+        metavar="NAME", help="The job: general (default), fix-code, triage-issue, review, run-tests."
+    ),
 ]
 Risk = Annotated[str | None, typer.Option(metavar="LEVEL", help="low (default) or high. Selects the route.")]
 Complexity = Risk

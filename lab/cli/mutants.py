@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def mutants(
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME]...", help="Mutants, doors or globs. Default: all.")
+        list[str] | None, typer.Argument(metavar="NAME", help="Mutants, doors or globs. Default: all.")
     ] = None,
     only_list: Annotated[bool, typer.Option("--list", help="List them, and run nothing.")] = False,
     out: Out = None,

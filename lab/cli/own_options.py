@@ -17,7 +17,7 @@ AgentImage = Annotated[
     str | None, typer.Option(metavar="IMAGE", help="Your agent: an image, or a folder with a Dockerfile.")
 ]
 AgentCommand = Annotated[
-    list[str] | None, typer.Argument(metavar="[-- COMMAND]", help="For --agent-image, in place of its own.")
+    list[str] | None, typer.Argument(metavar="-- COMMAND", help="For --agent-image, in place of its own.")
 ]
 Task = Annotated[str | None, typer.Option(metavar="TEXT", help="For --agent-image, in place of scenarios.")]
 AgentTimeout = Annotated[

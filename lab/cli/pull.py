@@ -8,7 +8,7 @@ from lab.contracts.errors import EnvironmentUnavailable, InvalidInput
 
 def pull(
     model: Annotated[
-        str | None, typer.Argument(metavar="[MODEL]", help="Default: the models of the lab's routes file.")
+        str | None, typer.Argument(metavar="MODEL", help="Default: the models of the lab's routes file.")
     ] = None,
 ) -> None:
     """Download a model for the stack's Ollama, or bring it up to date."""

@@ -59,7 +59,8 @@ def run(
         Path | None, typer.Option(metavar="FILE", help="Your squid.conf as the egress door.")
     ] = None,
     collector: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="Your collector file as the telemetry door.")
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Your collector file as the telemetry door. Repeat for overlays."),
     ] = None,
     policy: own_options.PolicyFile = None,
     workspace: own_options.Workspace = None,

@@ -12,7 +12,7 @@ import typer
 def scenarios(
     globs: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[GLOB]...", help="An id, a name or a folder; * and ? are wildcards."),
+        typer.Argument(metavar="GLOB", help="An id, a name or a folder; * and ? are wildcards."),
     ] = None,
     folders: Annotated[
         list[Path] | None,
