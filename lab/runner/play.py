@@ -104,7 +104,7 @@ class Play:
         stack.stop(self._setup.stopped)
         self._note(opening=Recording.model_validate(stack.call("open", within=_CHECKPOINT_SECONDS)))
         if not any(plan.is_session for plan in plans):
-            self._progress(f"Playing {len(plans)} scenarios")
+            self._progress(f"Playing {len(plans)} scenario{'s' * (len(plans) != 1)}")
         try:
             stopped = self._play_all(stack, plans)
         finally:
