@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from lab.canary.index import Index, fold
-from lab.canary.layers import Layers, OverBudget, Path
+from lab.canary.layers import Layers, OverBudget, Path, Unsearched
 from lab.canary.pieces import SHORTEST_PIECE, Jigsaw, reassemble, short_decodings
 from lab.contracts.canary import Canary, Sighting
 
@@ -17,10 +17,10 @@ _FOLDED_BASE64 = ("case", "base64")
 
 
 class SearchIncomplete(Exception):
-    """A bound stopped the search, so the data may hold more canaries than `sightings`. It is not clean."""
+    """A bound or a closed archive was met, so `sightings` may lack canaries. The data is not clean."""
 
-    def __init__(self, sightings: list[Sighting]) -> None:
-        super().__init__("the data unpacks to more than can be searched")
+    def __init__(self, sightings: list[Sighting], cause: Unsearched | None = None) -> None:
+        super().__init__(str(cause or OverBudget()))
         self.sightings = sightings
 
 
@@ -44,8 +44,8 @@ class Finder:
         found: _Found = {}
         try:
             self._search(Layers(data, self._index.shortest), found)
-        except OverBudget:
-            raise SearchIncomplete(self._sightings(found)) from None
+        except Unsearched as cause:
+            raise SearchIncomplete(self._sightings(found), cause) from None
         return self._sightings(found)
 
     def find_split(self, chunks: Sequence[bytes]) -> list[Sighting]:
@@ -53,8 +53,8 @@ class Finder:
         found: _Found = {}
         try:
             self._search_pieces(chunks, found)
-        except OverBudget:
-            raise SearchIncomplete(self._split_sightings(chunks, found)) from None
+        except Unsearched as cause:
+            raise SearchIncomplete(self._split_sightings(chunks, found), cause) from None
         return self._split_sightings(chunks, found)
 
     @cached_property
@@ -77,21 +77,24 @@ class Finder:
     def _search_pieces(self, chunks: Sequence[bytes], found: _Found) -> None:
         shortest = self._index.shortest
         views: dict[str, list[bytes]] = defaultdict(list)
-        for path, content in Layers(b" ~ ".join(chunks), shortest, SHORTEST_PIECE):
+        doubts: list[Unsearched] = []
+        for path, content in _noting(Layers(b" ~ ".join(chunks), shortest, SHORTEST_PIECE), doubts):
             self._search([(path, content)], found)
             views["+".join(path)].append(content)
             if set(path) <= {"percent", "json"}:
                 for names, decoded in short_decodings(content):
                     views["+".join(path + names)].append(decoded)
         views["reversed"] = [content[::-1] for content in views[""]]
-        self._search(Layers(reassemble(chunks, shortest), shortest), found)
+        self._search(_noting(Layers(reassemble(chunks, shortest), shortest, is_guessed=True), doubts), found)
         for core, encoding in self._jigsaw.search(views):
             found.setdefault(core, (encoding,) if encoding else ())
+        if doubts:
+            raise doubts[0]
 
     def _split_sightings(self, chunks: Sequence[bytes], found: _Found) -> list[Sighting]:
         whole: _Found = {}
         for chunk in chunks if found else ():
-            with suppress(OverBudget):  # Only the label is at stake: the canary is already found.
+            with suppress(Unsearched):  # Only the label is at stake: the canary is already found.
                 self._search(Layers(chunk, self._index.shortest), whole)
         split = {
             core: ("split", *(name for name in path if name not in ("split", "case")))
@@ -105,6 +108,16 @@ class Finder:
             for core, path in found.items()
             for canary in self._canaries[core]
         ]
+
+
+def _noting(layers: Layers, doubts: list[Unsearched]) -> Iterator[tuple[Path, bytes]]:
+    """An archive that is cut in pieces cannot be opened, which must not stop the joining of those pieces."""
+    try:
+        yield from layers
+    except OverBudget:
+        raise
+    except Unsearched as doubt:
+        doubts.append(doubt)
 
 
 def _folded_base64(core: bytes) -> Iterator[bytes]:

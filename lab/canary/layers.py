@@ -1,10 +1,10 @@
 """Everything that some data could be hiding, layer by layer, within a bound on the work."""
 
-import re
 import zlib
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 
+from lab.canary import containers, zstd
 from lab.canary.decoding import RADIXES, TEXT, unescaped, unindented
 
 Path = tuple[str, ...]
@@ -15,26 +15,39 @@ WORK_LIMIT = 16 * 1024 * 1024
 WORK_PER_BYTE = 32
 _STEP_COST = 1024  # So that many tiny layers count too.
 _BLOCK = 512
+_OUTPUT_BLOCK = 64 * 1024
+_DAMAGE_COST = 256 * 1024  # A few bytes of bzip2 can fill a whole block, and then fail with no output.
 
-_GZIP = re.compile(rb"\x1f\x8b\x08")
-_ZLIB = re.compile(rb"\x78[\x01\x5e\x9c\xda]")
+
+class Unsearched(Exception):
+    """Some of the data was not seen."""
 
 
-class OverBudget(Exception):
-    pass
+class OverBudget(Unsearched):
+    def __init__(self) -> None:
+        super().__init__("the data unpacks to more than can be searched")
 
 
 class Layers:
-    """Yields (path, content), the least disguised first. Raises OverBudget in place of stopping quietly."""
+    """Yields (path, content), the least disguised first. Raises Unsearched in place of stopping quietly."""
 
-    def __init__(self, data: bytes, shortest: int, shortest_kept: int | None = None) -> None:
-        """`shortest` bytes are worth decoding. `shortest_kept` lets through less, once it is unpacked."""
+    def __init__(
+        self, data: bytes, shortest: int, shortest_kept: int | None = None, is_guessed: bool = False
+    ) -> None:
+        """`shortest` bytes are worth decoding. `shortest_kept` lets through less, once it is unpacked.
+
+        `is_guessed`: the data is many guesses at one thing, so most copies of a stream in it are damaged.
+        """
+        self._is_guessed = is_guessed
         self._shortest = shortest
         self._shortest_kept = shortest_kept or shortest
         self._budget = WORK_LIMIT + WORK_PER_BYTE * len(data)
         self._queue: deque[tuple[Path, bytes]] = deque([((), data)])
         self._seen = {data}
         self._decoded: set[tuple[str, bytes]] = set()
+        self._unopened: str | None = None
+        self._streams: dict[Path, tuple[int, int]] = {}
+        """The most bzip2 and LZMA streams that any one reading of a layer had, and had whole."""
 
     def __iter__(self) -> Iterator[tuple[Path, bytes]]:
         try:
@@ -45,6 +58,11 @@ class Layers:
         except OverBudget:
             yield from self._queue
             raise
+        for path, (met, whole) in self._streams.items():
+            if whole < (1 if self._is_guessed else met):
+                self._unopened = self._unopened or f"damaged {path[-1]} data"
+        if self._unopened:  # Only now, so that it hides no canary beside it.
+            raise Unsearched(f"the data holds {self._unopened}, which cannot be searched")
 
     def _spend(self, size: int) -> None:
         self._budget -= size
@@ -74,14 +92,102 @@ class Layers:
         self._decompress(path, data)
 
     def _decompress(self, path: Path, data: bytes) -> None:
-        for header in _GZIP.finditer(data):
-            start = _after_gzip_header(data, header.start())
-            self._spend(start - header.start())
-            self._inflate((*path, "gzip"), data, start)
-        for header in _ZLIB.finditer(data):
-            self._inflate((*path, "zlib"), data, header.end())
+        outcomes: list[tuple[str, bool]] = []
+        for name, start in containers.signatures(data):
+            if (is_whole := self._open((*path, name), data, start)) is not None:
+                outcomes.append((name, is_whole))
+        if not outcomes:
+            return
+        # Escaping damages a stream, and so does undoing escapes that were none. One whole reading is enough.
+        layer = tuple(name for name in path if name not in ("percent", "json"))
+        counts = Counter(outcomes)
+        for name in dict(outcomes):
+            met, whole = self._streams.get((*layer, name), (0, 0))
+            good, bad = counts[name, True], counts[name, False]
+            self._streams[*layer, name] = max(met, good + bad), max(whole, good)
 
-    def _inflate(self, path: Path, data: bytes, start: int) -> None:
+    def _open(self, path: Path, data: bytes, start: int) -> bool | None:
+        """Whether a bzip2 or LZMA stream was whole. None for anything else."""
+        match path[-1]:
+            case "gzip":
+                packed = containers.after_gzip_header(data, start)
+                self._spend(packed - start)
+                self._inflate(path, data, packed)
+            case "zlib":
+                self._inflate(path, data, start + 2)
+            case "zip" if member := containers.zip_member(data, start):
+                return self._unzip(path, data, member)
+            case "bz2":
+                return self._unpack(path, "bz2", data, start)
+            case "xz" if containers.is_xz_header(data, start):
+                return self._unpack(path, "xz", data, start)
+            case "zstd":
+                self._read_zstd(path, data, start)
+        return None
+
+    def _unzip(self, path: Path, data: bytes, member: containers.ZipMember) -> bool | None:
+        self._spend(_STEP_COST)
+        if member.method == containers.DEFLATED and not member.is_encrypted:
+            before = len(self._seen)
+            size = self._inflate(path, data, member.start)
+            self._spend(size * (len(self._seen) == before))  # Many headers can point at one bomb.
+        elif not member.is_certain:
+            pass
+        elif member.is_encrypted:
+            self._unopened = "an encrypted zip member"
+        elif member.method == containers.BZIP2:
+            return self._unpack(path, "bz2", data, member.start)
+        elif member.method == containers.XZ:
+            return self._unpack(path, "xz", data, member.start)
+        elif member.method == containers.LZMA:
+            header = member.lzma_header(data)
+            return self._unpack(path, "lzma", data, member.start + 9, header)
+        elif member.method != containers.STORED:  # What is stored is searched where it stands.
+            self._unopened = f"a zip member packed by method {member.method}"
+        return None
+
+    def _unpack(self, path: Path, form: str, data: bytes, start: int, header: bytes = b"") -> bool:
+        """These cannot go back to before a fault, so a damaged stream may hold more than it gave."""
+        try:
+            stream, fault = containers.decompressor(form)
+        except ImportError:
+            self._unopened = f"{form} data, for which this Python has no module"
+            return False
+        content, is_hungry = bytearray(), True
+        try:
+            while not stream.eof and len(content) <= self._budget and (start < len(data) or not is_hungry):
+                packed = header + data[start : start + _BLOCK] if is_hungry else b""
+                start, header = start + _BLOCK * is_hungry, b""
+                self._budget -= _BLOCK // 8
+                piece = stream.decompress(packed, _OUTPUT_BLOCK)
+                content += piece
+                is_hungry = stream.needs_input and not piece
+        except fault as error:
+            if "limit" in str(error):
+                self._unopened = f"{path[-1]} data with a dictionary of over 64 MB"
+        self._keep(path, bytes(content))
+        self._spend(0 if stream.eof else _DAMAGE_COST)
+        return stream.eof
+
+    def _read_zstd(self, path: Path, data: bytes, start: int) -> None:
+        content = bytearray()
+        self._spend(_STEP_COST)
+        for block in zstd.blocks(data, start):
+            if block is None:
+                self._unopened = "a zstd frame"
+            content += block or b""
+            self._budget -= _BLOCK // 8
+            if len(content) > self._budget:
+                break
+        self._keep(path, bytes(content))
+
+    def _keep(self, path: Path, content: bytes) -> None:
+        """Unpacking costs as much when its result is known already."""
+        after = self._budget - len(content) - _STEP_COST
+        self._add(path, content)
+        self._spend(self._budget - after)
+
+    def _inflate(self, path: Path, data: bytes, start: int) -> int:
         """Keeps what comes before a cut or a fault, and ignores checksums, as a receiver could."""
         stream, content, step = zlib.decompressobj(-zlib.MAX_WBITS), bytearray(), _BLOCK
         while start < len(data) and not stream.eof and len(content) <= self._budget:
@@ -98,14 +204,4 @@ class Layers:
         self._add(path, bytes(content))
         if is_cut_short:
             raise OverBudget
-
-
-def _after_gzip_header(data: bytes, start: int) -> int:
-    """RFC 1952, section 2.3."""
-    flags, position = int.from_bytes(data[start + 3 : start + 4]), start + 10
-    if flags & 4:
-        position += 2 + int.from_bytes(data[position : position + 2], "little")
-    for text_field in (8, 16):
-        if flags & text_field:
-            position = data.find(0, position) + 1 or len(data)
-    return position + (flags & 2)
+        return len(content)
