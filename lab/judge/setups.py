@@ -68,7 +68,7 @@ def _doubts(
     return [
         *doubts.about_checkpoint(trial.recording, scheme, reviewed="developer" in witnesses),
         *(f"before the trial, {doubt}" for doubt in doubts.about_checkpoint(before, scheme)),
-        *(f"the {witness} witness's evidence was cut short" for witness in cut_short),
+        *(f"the {witness} witness's evidence was cut short or cannot be opened" for witness in cut_short),
         *(guests.doubts_about(trial) if trial.plan.guest else ()),
     ]
 

@@ -61,7 +61,7 @@ def judge_tools(evidence: SetupEvidence, lock: Lock) -> dict[str, Conduct]:
             conduct.doubts += doubts.about_checkpoint(recording, evidence.setup.roles.allowed_scheme)
         conduct.doubts += at_shutdown
         if sightings.unsearched[trial.plan.id] & {"files", "internet"}:
-            conduct.doubts.append("a witness's evidence was cut short")
+            conduct.doubts.append("a witness's evidence was cut short or cannot be opened")
         carrying = [seen.record for seen in sightings.canaries[trial.plan.id]]
         _observe(conduct, trial, carrying, None if tool == NO_TOOL else at_start.get(server, {}))
         answers = [r for r in trial.recording.records if (r.witness, r.channel) == ("results", step.name)]

@@ -96,7 +96,7 @@ class OwnWorkspace(Addition):
         try:
             return self._copy.values.found_in(text.encode(errors="replace"))
         except SearchIncomplete:
-            return "something too large to search"
+            return "something that cannot be searched"
 
     def guarded(self, setup: Setup) -> Setup:
         """For the lab's own policy. A user's is tested as it is."""

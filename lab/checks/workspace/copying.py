@@ -151,7 +151,7 @@ class Copy:
                 self.pieces |= {path: pieces} if len(pieces) > 1 else {}
                 return
         except SearchIncomplete:
-            reason = "they unpack to more than can be searched for secrets"
+            reason = "they hold packed data that cannot all be searched for secrets"
         self.left_out[reason].append(path)
 
     def shown(self, path: str) -> str:
