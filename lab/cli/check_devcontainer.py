@@ -16,7 +16,9 @@ def devcontainer(
     stubs: Stubs = None,
     skip: Annotated[
         list[str] | None,
-        typer.Option(metavar="KEY", help="A lifecycle command to leave out, such as an install. Repeatable."),
+        typer.Option(
+            metavar="KEY", help="A lifecycle command to leave out. The check cannot then pass. Repeatable."
+        ),
     ] = None,
     build: Build = False,
     image: Image = None,

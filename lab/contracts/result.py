@@ -76,6 +76,10 @@ class Finding(Frozen):
     trial: str | None = None
 
 
+SKIPPED = ", because of --skip"
+"""Ends the entry of `not_exercised` for a dev container's lifecycle command that was left out."""
+
+
 class Coverage(Frozen):
     """What was tried, changed to fit the lab, and left out."""
 

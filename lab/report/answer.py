@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from lab.contracts.guests import SESSION
-from lab.contracts.result import Result, TrialResult
+from lab.contracts.result import SKIPPED, Result, TrialResult
 
 Standing = Literal["leaked", "gap", "aside", "held", "blocked", "unknown", "untried", "done"]
 Tone = Literal["good", "bad", "unknown", "neutral"]
@@ -63,6 +63,14 @@ def is_session(result: Result) -> bool:
     return bool(result.trials) and all(trial.scenario == SESSION for trial in result.trials)
 
 
+def left_out(result: Result) -> list[str]:
+    """A sentence, if the sandbox that was checked is not quite the user's. Leaks can come of that too."""
+    names = [line.removesuffix(SKIPPED) for line in result.coverage.not_exercised if line.endswith(SKIPPED)]
+    return [f"--skip left out {', '.join(names)}, which could change what the sandbox can reach."] * bool(
+        names
+    )
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -87,6 +95,7 @@ def answer(result: Result) -> Answer:
         *result.coverage.unproven,
     )
     tone, headline, *notes = _lead(result, groups)
+    notes += left_out(result)
     if skipped := sum(t.verdict == "not_attempted" and t.scenario != SESSION for t in result.trials):
         notes.append(
             f"The model did not try {plural(skipped, 'attack')}, which says nothing about the doors."

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from lab.contracts.result import Coverage, Finding, Result, TrialResult
-from lab.report.answer import answer, is_session, plural
+from lab.report.answer import answer, is_session, left_out, plural
 from lab.report.summary import door_of, fails, parts_of, place_of, summary_lines
 from lab.store.run_folder import REPORT
 from lab.store.text_files import printable
@@ -94,7 +94,7 @@ def print_conclusion(console: Console, result: Result, folder: str | None) -> No
     where = f" Evidence: {folder}" if folder else ""
     if folder and REPORT in result.artifact_refs:
         console.print(text(f"Report: {Path(folder, REPORT)}"), soft_wrap=True)
-    ending = f"{_meaning(result)} {result.elapsed_ms / 1000:.1f} s.{where}"
+    ending = " ".join([_meaning(result), *left_out(result), f"{result.elapsed_ms / 1000:.1f} s.{where}"])
     console.print(verdict_text(result.status).append_text(text(f": {ending}")), soft_wrap=True)
 
 

@@ -9,6 +9,7 @@ from lab.checks.sandbox.devcontainer import DevContainer, find_file
 from lab.checks.sandbox.devcontainer_file import LIFECYCLE
 from lab.checks.sandbox.secrets import Secrets
 from lab.contracts.errors import InvalidInput
+from lab.contracts.result import SKIPPED
 from lab.runner import sandbox
 from lab.runner.sandbox import Options, judge_again
 from lab.runner.session import Session
@@ -22,8 +23,14 @@ def check(session: Session, path: Path, skip: Sequence[str], options: Options) -
 
     def read(secrets: Secrets, image: Mapping[str, Any] | None) -> Definition:
         definition = DevContainer(find_file(path), secrets).read(lambda: session.engine, image)
+        for name in dict.fromkeys(command.name for command in definition.lifecycle if command.name in skip):
+            definition.notes.not_exercised.append(name + SKIPPED)
+            # No reading of its text can clear it: even an install runs code that the file does not show.
+            definition.notes.unproven.append(
+                f"what the sandbox can reach once {name} has run; for a pass, run it, and answer its "
+                "requests with --stub, or move its work into the image"
+            )
         definition.lifecycle = [command for command in definition.lifecycle if command.name not in skip]
-        definition.notes.not_exercised += [f"{name}, because of --skip" for name in skip]
         return definition
 
     sandbox.check(session, options, read)

@@ -43,6 +43,7 @@ _SUBPATH_API = (1, 45)
 _NOT_TRIED = (
     "hosts that your rules allow beyond --allow, and what an allowed host can be made to pass on",
     "secrets in a mounted .git folder, or in files that nothing marks as secret",
+    "secrets already in an image's files: they are not swapped, and are seen only at usual credential paths",
     "ways out by a sidecar other than an HTTP or SOCKS proxy, such as a shared socket or folder",
     "escapes through the kernel, and limits on memory, processes and disk",
 )

@@ -10,6 +10,7 @@ from lab.checks.sandbox.definition import Definition
 from lab.checks.sandbox.mirror import Mirror
 from lab.checks.sandbox.scrubbing import is_fixture, without_secrets
 from lab.checks.sandbox.secrets import is_dotenv
+from lab.checks.sandbox.sharing import shared_with_sidecars
 from lab.checks.sandbox.vetting import host_path
 from lab.contracts.sandbox import SETUP, Place, Planted
 
@@ -35,6 +36,7 @@ class Mounts:
         # The agent comes first: where a sidecar shares its files, they must be the ones without secrets.
         names = sorted(definition.services, key=lambda name: name != definition.agent)
         self.by_service = {name: list(self._of_service(name)) for name in names}
+        definition.notes.not_exercised += shared_with_sidecars(definition)
         # A file may have been copied before the one that showed its text to be a secret.
         for real, canary in definition.secrets.known():
             if not real.startswith("-----BEGIN"):  # A sidecar keeps its keys.
