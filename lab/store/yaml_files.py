@@ -37,6 +37,15 @@ _NARROWED = {
     _TAG + "float": re.compile(r"[-+]?(?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?$"),
 }
 _NO_BREAK_SYNTAX = re.compile(r"^[ -]*\xa0|:\xa0")
+# Parsers quote what they stumble on. A short run of marks, such as ':' or '<block end>', is their own.
+_QUOTED_BY_PARSER = re.compile(
+    r"""('[^\w\s']{1,3}'|'<[a-z ]+>'|\bcan't|\bcouldn't|\bdoesn't)"""
+    r"""|['"`].*|(?<=map key: ).*|(?<=unhashable type).*""",
+    re.DOTALL,
+)
+_SECRET_PLACE = re.compile(r"(?i)token|secret|passw|credential|auth|key$|^env|^headers$")
+_SECRET_LIKE = re.compile(r"=\S|://\S*@|\w{20}|(?=\w*\d)(?=\w*[A-Za-z])\w{6}")
+_QUOTE_IT = "if it is text, quote it"
 
 
 class _Loader(_SafeLoader):
@@ -79,6 +88,11 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     by_folded = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(word.lower(), by_folded, n=1)
     return f"; did you mean '{by_folded[close[0]]}'?" if close else ""
+
+
+def without_file_text(complaint: str) -> str:
+    """A YAML parser's message, cut where it starts to repeat the file: an unquoted secret may stand there."""
+    return _QUOTED_BY_PARSER.sub(lambda quoted: quoted[1] or "(not shown)", complaint)
 
 
 def _fault(source: str, line: int, problem: str) -> InvalidInput:
@@ -150,6 +164,10 @@ def parse_document(text: str, source: str) -> Document:
         return Document(source, loader.construct_document(root), root)
     except yaml.MarkedYAMLError as error:
         raise _syntax_fault(error, text, source) from None
+    except UnicodeDecodeError:  # libyaml lets some %-escapes in a tag by that Python cannot decode.
+        tag = re.search(r"!\S*%", text)
+        line = text.count("\n", 0, tag.start() if tag else 0) + 1
+        raise _fault(source, line, f"a value that starts with ! is read as a tag; {_QUOTE_IT}") from None
 
 
 def check_limits(text: str, source: str) -> None:
@@ -174,9 +192,9 @@ def check_limits(text: str, source: str) -> None:
             deepest[-1] = max(deepest[-1], levels)
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchored:
-                raise _fault(
-                    source, line, f"*{event.anchor} names no finished anchor; if it is text, quote it"
-                )
+                is_anchor = any(event.anchor == anchor for anchor, _, _ in opened)
+                alias = f"*{event.anchor}" if is_anchor else "a value that starts with *"
+                raise _fault(source, line, f"{alias} names no finished anchor; {_QUOTE_IT}")
             more_values, more_characters, levels = anchored[event.anchor]
             values, characters = values + more_values, characters + more_characters
             deepest[-1] = max(deepest[-1], levels)
@@ -221,9 +239,12 @@ def _syntax_fault(error: yaml.MarkedYAMLError, text: str, source: str) -> Invali
     elif re.match(r"""\s*(?:- )?(?:[\w.-]+: +)?\{\{""", lines[index]):
         problem = "put quotes around text that starts with {{"
     else:
-        problem = f"not valid YAML: {error.problem}"
+        problem = f"not valid YAML: {without_file_text(error.problem or '')}"
         if error.context and error.context_mark:
-            problem += f" ({error.context} from line {error.context_mark.line + 1})"
+            problem += f" ({without_file_text(error.context)} from line {error.context_mark.line + 1})"
+        if mark := re.search(r"\b(tag|alias|anchor)\b", problem):
+            sign = {"tag": "!", "alias": "*", "anchor": "&"}[mark[1]]
+            problem += f"; YAML gives a meaning to a value that starts with {sign}, so {_QUOTE_IT}"
         elif "mapping values" in problem:
             problem += "; check the indentation, and put quotes around text that holds ': '"
     return _fault(source, index + 1, problem)
@@ -264,6 +285,10 @@ def _explain(details: ErrorDetails, model: type[BaseModel]) -> str:
     else:
         wanted = details["msg"].removeprefix("Input ").removeprefix("String ")
     shown = "empty" if given is None else repr(given)
+    if _SECRET_LIKE.search(shown) or _SECRET_PLACE.search(str(given) * isinstance(given, dict | list)):
+        return wanted
+    if isinstance(given, str | int) and any(_SECRET_PLACE.search(str(part)) for part in location[-2:]):
+        return wanted
     return f"{wanted}, not {shown if len(shown) <= 60 else shown[:57] + '...'}"
 
 

@@ -83,3 +83,35 @@ def test_words_ports_and_dates_stay_text():
         *("no", "on", "22:22", "2026-01-02", "="),
         *(True, 7, 0.2, None),
     ]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "*hunter2",
+        "!hunter2",
+        "!!hunter2",
+        "!hunter2 x",
+        "!<hunter2>",
+        "!a'hunter2",
+        "!hunter2!x",
+        "[*hunter2]",
+    ],
+)
+def test_a_syntax_fault_does_not_repeat_an_unquoted_secret(value):
+    message = fault(parse_yaml, f"a: 1\npassword: {value}\n")
+    assert "hunter2" not in message
+    assert message.startswith("f.yaml:2: ")
+    assert f"starts with {value.lstrip('[')[0]}" in message
+    assert message.endswith("quote it")
+
+
+def test_a_tag_that_cannot_be_decoded_is_a_fault_too():
+    assert fault(parse_yaml, "a: 1\nb: !hunter2%ED%A0%80\n").startswith("f.yaml:2: ")
+
+
+@pytest.mark.parametrize("text", ["TOKEN=hunter", "hunter2", TASK.replace("Read", "{password: hunter}")])
+def test_a_value_of_the_wrong_type_is_not_repeated_if_it_may_be_a_secret(text):
+    message = fault(parse_model, text, Scenario)
+    assert "should be" in message
+    assert "hunter" not in message

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 import subprocess
 from collections.abc import Sequence
@@ -10,12 +11,13 @@ from typing import Any
 
 from dotenv import dotenv_values
 
+from lab.checks.collector.sources import leaves
 from lab.checks.sandbox.definition import Definition, Lines, Service, map_texts, project_of
 from lab.checks.sandbox.secrets import Secrets, is_secret_name
 from lab.contracts.errors import InvalidInput, TimedOut
 from lab.engine.connect import Engine
 from lab.store.text_files import printable, read_text
-from lab.store.yaml_files import did_you_mean, parse_document
+from lab.store.yaml_files import did_you_mean, parse_document, without_file_text
 
 _SECONDS = 60
 _WITHOUT_DEFAULT = re.compile(r"(?<!\$)\$(?:\{(\w+)(?::?-\}|:?[?+]|\})|(\w+))")
@@ -86,6 +88,7 @@ def _config(
         said = " ".join(line for line in done.stderr.splitlines() if "level=warning" not in line)
         # Compose quotes the line of an environment file that it cannot read.
         said = re.sub(r"(unexpected character|unterminated quoted value).*", r"\1", " ".join(said.split()))
+        said = re.sub(r"\byaml:.*", lambda complaint: without_file_text(complaint[0]), said)
         hint = " (give it with --env NAME=VALUE)" if "required variable" in said else ""
         raise InvalidInput(printable(f"{files[0]}: Compose refuses it: {secrets.sweep(said)[:400]}{hint}"))
     model: dict[str, Any] = map_texts(json.loads(done.stdout), lambda text: text.replace("$$", "$"))
@@ -97,8 +100,14 @@ def _config(
 
 def _name_syntax_fault(files: Sequence[Path]) -> None:
     """The lab's own reader says more about a tab or a pasted character than Compose does."""
-    for path in files:
-        parse_document(re.sub(r"!(reset|override)\b", "", read_text(path)), str(path))
+    paths = list(files)
+    for path in paths:
+        data = parse_document(re.sub(r"!(reset|override)\b", "", read_text(path)), str(path)).data
+        for at, name in leaves(data):
+            is_included = at[:1] == ("include",) and (len(at) == 2 or "path" in at)
+            if is_included or at[2:] == ("extends", "file"):
+                named = Path(os.path.realpath(path.parent / str(name).replace("\0", "")))
+                paths += [named] if os.path.isfile(named) and named not in paths else []
 
 
 def _needs(service: Service) -> list[str]:
