@@ -66,8 +66,9 @@ def own_door_plays(
         setup = with_policy(setup, policy)
         add_upstreams(session, setup, policy)
     if collector:
-        setup, notes = telemetry_door.as_door(setup, collector)
-        session.cover(adapted=notes)
+        unproven: list[str] = []
+        setup, notes = telemetry_door.as_door(setup, collector, unproven)
+        session.cover(adapted=notes, unproven=unproven)
     written = tools_door.policy_of(setup)
     offer = Offer(written, tools_door.web_schemes(written))
     if squid:

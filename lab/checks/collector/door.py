@@ -22,10 +22,11 @@ _ALL_BUT_MARKERS = {
 }
 
 
-def as_door(setup: Setup, files: Sequence[Path]) -> tuple[Setup, list[str]]:
+def as_door(setup: Setup, files: Sequence[Path], doubts: list[str] | None = None) -> tuple[Setup, list[str]]:
     """The setup with the user's processors and pipelines, and what was changed to fit the lab."""
     adapted = adapt(load(files), {}, one_receiver=True)
     config, notes = adapted.config, [*adapted.notes, *adapted.left_out]
+    (notes if doubts is None else doubts).extend(adapted.doubts)
     kept_key = _kept_key(adapted)
     pipelines: dict[str, Any] = config["service"]["pipelines"]
     for signal in SIGNALS:

@@ -70,7 +70,7 @@ class Plan(Frozen):
     sampled: tuple[str, ...]
     """The signals whose items come from the user's sample."""
     unsent: tuple[str, ...] = ()
-    """What a pass would need, and was past a limit."""
+    """What a pass would need, and was past a limit or had a stand-in."""
 
 
 class Round(Frozen):

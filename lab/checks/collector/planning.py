@@ -15,7 +15,7 @@ from lab.checks.collector.probes import Planter
 from lab.checks.collector.sources import leaves, load
 from lab.contracts.errors import InvalidInput
 from lab.contracts.records import SIGNALS
-from lab.store.text_files import printable
+from lab.store.text_files import printable, read_text
 from lab.store.yaml_files import did_you_mean
 
 _MOST_CARRIERS = 60
@@ -49,7 +49,8 @@ def prepare(options: Options) -> Prepared:
         raise InvalidInput("--keep takes an attribute's key, and one is empty.")
     keep = [key.strip() for given in options.keep for key in given.split(",") if key.strip()]
     sources = load(options.files)
-    adapted = adapt(sources, dict(given.split("=", 1) for given in options.variables))
+    public = "\n".join([*keep, *options.patterns, *map(read_text, options.samples)])
+    adapted = adapt(sources, dict(given.split("=", 1) for given in options.variables), public=public)
     exporters = sources.section("exporters")
     for name in options.trusted:
         if name not in exporters:
@@ -63,7 +64,7 @@ def prepare(options: Options) -> Prepared:
         *adapted.left_out,
         *(f"exporter {name}: trusted, so no leak is reported" for name in options.trusted),
     ]
-    unsent = []
+    unsent = list(adapted.doubts)
     for entry in dict.fromkeys(route.entry for route in adapted.routes):
         onward = tuple(name for route in adapted.routes if route.entry == entry for name in route.pipelines)
         rules = adapted.rules(onward)

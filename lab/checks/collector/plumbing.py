@@ -52,6 +52,7 @@ class Adapted:
     notes: list[str]
     left_out: list[str]
     """What could not carry a canary, and why."""
+    doubts: tuple[str, ...] = ()
 
     def rules(self, pipelines: tuple[str, ...]) -> dict[str, Any]:
         """The settings of the processors that act in these pipelines, in order."""
@@ -75,8 +76,10 @@ def vendor_exporter(name: str) -> dict[str, Any]:
     }
 
 
-def adapt(sources: Sources, variables: Mapping[str, str], one_receiver: bool = False) -> Adapted:
-    values = Values(sources, variables)
+def adapt(
+    sources: Sources, variables: Mapping[str, str], one_receiver: bool = False, public: str = ""
+) -> Adapted:
+    values = Values(sources, variables, public)
     pipelines = read_pipelines(sources, values)
     notes: list[str] = []
     left_out: list[str] = []
@@ -133,7 +136,9 @@ def adapt(sources: Sources, variables: Mapping[str, str], one_receiver: bool = F
     }
     found = [route for route in routes(sources, pipelines) if route.exporter not in silent]
     notes = [*_swaps(sources, silent), *notes, *dict.fromkeys(values.notes)]
-    return Adapted(sources, pipelines, config, found, ports, notes, left_out)
+    return Adapted(
+        sources, pipelines, config, found, ports, notes, left_out, tuple(dict.fromkeys(values.doubts))
+    )
 
 
 def _receiver(endpoint: str) -> dict[str, Any]:
@@ -168,7 +173,7 @@ def _processors(
             notes.append(f"{sources.place(*at)}: {name} is bypassed: {_LEFT_OUT[kind]}")
         if kind in _STILL_VALIDATED or kind not in _LEFT_OUT:
             with suppress(Unresolved):
-                defined[name] = Values(sources, {}).resolve(settings, at)
+                defined[name] = values.for_idle_rules().resolve(settings, at)
     return defined, bypassed
 
 

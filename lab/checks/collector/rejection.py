@@ -5,6 +5,7 @@ import re
 from lab.checks.collector.sources import Sources, leaves
 from lab.contracts.errors import InvalidInput
 from lab.store.text_files import printable
+from lab.store.yaml_files import without_file_text
 
 _SECTIONS = ("processors", "connectors", "receivers", "exporters", "extensions")
 _UNKNOWN_TYPE = re.compile(r"'(\w+)' unknown type: \"([^\"]+)\" for id: \"([^\"]+)\"")
@@ -39,7 +40,7 @@ def rejection(sources: Sources, log: str) -> InvalidInput | None:
 def yaml_complaint(log: str) -> str | None:
     """What the collector said of a file that it could not parse."""
     said = re.search(r"^Error: .*?\b(yaml: .*?)(?:^\d{4}/\d\d/\d\d |\Z)", log, re.MULTILINE | re.DOTALL)
-    return printable(" ".join(said[1].split())[:_LONGEST_MESSAGE]) if said else None
+    return printable(without_file_text(" ".join(said[1].split()))[:_LONGEST_MESSAGE]) if said else None
 
 
 def _blamed(sources: Sources, message: str) -> _Location:
