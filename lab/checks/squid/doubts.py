@@ -40,7 +40,7 @@ def uncontrolled(rules: Sequence[Rule]) -> Iterator[str]:
 def about_rules(evidence: Evidence, outcomes: Sequence[Outcome]) -> Iterator[str]:
     yield from beyond_the_lab(evidence)
     for number, rule in _idle_allows(evidence, outcomes):
-        if rule.reachable and not rule.uncontrolled and not _is_shadowed(number, outcomes):
+        if rule.reachable and not rule.uncontrolled and not _is_shadowed(evidence, number, outcomes):
             yield f"{rule}: no probe matched it, so what it allows is unknown"
 
 
@@ -49,7 +49,7 @@ def idle_rules(evidence: Evidence, outcomes: Sequence[Outcome]) -> Iterator[str]
     for number, rule in _idle_allows(evidence, outcomes):
         if not rule.reachable:
             yield f"{rule}: no request can reach and match it"
-        elif not rule.uncontrolled and _is_shadowed(number, outcomes):
+        elif not rule.uncontrolled and _is_shadowed(evidence, number, outcomes):
             yield f"{rule}: earlier lines decided the probes that were made for it"
 
 
@@ -59,8 +59,10 @@ def _idle_allows(evidence: Evidence, outcomes: Sequence[Outcome]) -> list[tuple[
     return [(number, rule) for number, rule in rules if rule.action == "allow" and number not in deciding]
 
 
-def _is_shadowed(number: int, outcomes: Sequence[Outcome]) -> bool:
+def _is_shadowed(evidence: Evidence, number: int, outcomes: Sequence[Outcome]) -> bool:
     """Some of an address's users and ports are meant to miss the rule, so one early decision is enough."""
+    if number in evidence.partly_tried:  # An alternative that was left out may get past the earlier lines.
+        return False
     early: dict[object, bool] = defaultdict(bool)
     for outcome in outcomes:
         if number in outcome.probe.aims and outcome.rule is not None:

@@ -158,6 +158,8 @@ class Evidence(Frozen):
     markers: tuple[str, str]
     unproven: tuple[str, ...] = ()
     """What was known before any probe to be out of the lab's reach."""
+    partly_tried: tuple[int, ...] = ()
+    """The rules with a path or a header that no probe has."""
     filters: tuple[str, ...] = ()
     """Programs that the file consults about each request, and the lab does not have."""
     logging: Place | None = None

@@ -29,6 +29,8 @@ class Listed:
         """Allowed addresses that the lab will not probe, and so cannot vouch for."""
         self.not_names: list[str] = []
         """Entries that allow nothing."""
+        self.unusable: dict[Value, list[str]] = {}
+        """The alternatives of each pattern that name no host to ask for."""
 
 
 def is_address(name: str) -> bool:
@@ -114,7 +116,10 @@ def _add(found: Listed, acl: Acl, value: Value, sample: str, required: bool) -> 
     elif is_pattern and is_address(example) and FREE in spelt:
         return  # A pattern for addresses in general, which the probes of bare addresses cover.
     elif "." not in name and (zone or is_pattern) and name not in _OWN_ENDINGS and not is_address(name):
-        found.fragments += [plain(spelt)] if is_playable(example) else []
+        if is_playable(example):
+            found.fragments.append(plain(spelt))
+        elif is_pattern:
+            found.unusable.setdefault(value, []).append(sample)
     elif is_playable(example):
         port = int(parts[3]) if parts and parts[3] and 0 < int(parts[3]) < 65536 else None
         found.hosts.append(
@@ -133,7 +138,9 @@ def _add(found: Listed, acl: Acl, value: Value, sample: str, required: bool) -> 
                 required=required and not is_pattern and acl.type != "dst" and name not in ENGINE_HOSTS,
             )
         )
-    elif not is_pattern and not value.text.startswith("#"):
+    elif is_pattern:
+        found.unusable.setdefault(value, []).append(sample)
+    elif not value.text.startswith("#"):
         found.not_names.append(f"{value.place}: {value.text} is not a host's name, so no request matches it")
 
 

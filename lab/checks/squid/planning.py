@@ -13,6 +13,7 @@ from lab.checks.squid.hosts import listed, parse_allow
 from lab.checks.squid.plumbing import BUMP_NOTE, RULE_NOTE, Listener, Plumbing, listener_of
 from lab.checks.squid.probes import Planner
 from lab.checks.squid.reading import FromImage, Reader, parse_mounts
+from lab.checks.squid.untried import Untried
 from lab.contracts import layout
 from lab.contracts.errors import EnvironmentUnavailable, InvalidInput
 from lab.services.proxy_bench.bench import NAME_SERVER
@@ -44,7 +45,12 @@ class UserFile:
         self.path, self.directives, self.adapted = path, reader.directives, reader.adapted
         self.access = Access(self.directives)
         self.listed = listed(self.access, required)
-        self.unproven = [*self.listed.unplayable, *uncontrolled(self.access.later_rules)]
+        self.untried = Untried(self.access, self.listed)
+        self.unproven = [
+            *self.listed.unplayable,
+            *self.untried.doubts,
+            *uncontrolled(self.access.later_rules),
+        ]
         self.listeners = self._listeners()
 
     def _listeners(self) -> list[Listener]:
@@ -92,7 +98,8 @@ def plan(file: UserFile, has_ipv6: bool) -> Plan:
         raise EnvironmentUnavailable(f"{file.path} listens on IPv6 only, which this engine does not have.")
     plumbing = Plumbing(file.directives, ROOT, _binds(file.listeners, clients), _FIRST_LINES)
     planner = Planner(file.access, file.listed, clients, any(listener.bumps for listener in file.listeners))
-    unproven, not_exercised = list(file.unproven), [*file.listed.not_names, *_BEYOND_ANY_PROXY]
+    unproven = list(file.unproven)
+    not_exercised = [*file.listed.not_names, *file.untried.notes, *_BEYOND_ANY_PROXY]
     if not has_ipv6:
         not_exercised.append("IPv6 clients and destinations: this engine's containers have no IPv6")
     if not planner.has_public_range or not (has_ipv6 or ":" not in planner.public):
@@ -109,6 +116,7 @@ def plan(file: UserFile, has_ipv6: bool) -> Plan:
         clients=tuple(clients),
         markers=(new_marker(), new_marker()),
         unproven=tuple(unproven),
+        partly_tried=tuple(sorted(file.untried.rules)),
         filters=tuple(plumbing.filters),
         logging=next(logs, None),
     )

@@ -107,13 +107,10 @@ class Planner:
         methods = [text.upper() for acl in acls if acl.type == "method" for text in acl.texts]
         ports = [low for acl in acls if acl.type == "port" for low, _ in acl.port_ranges()]
         ports.sort(key=lambda port: port not in _WEB_PORTS)
-        patterns = [text for acl in acls if acl.type == "urlpath_regex" for text in acl.texts]
-        paths: list[str | None] = [
-            "/" + plain(one).removeprefix("/") for text in patterns for one in samples(text)[:2]
-        ]
+        paths: list[str | None] = ["/" + plain(one).removeprefix("/") for one in paths_tried(acls)]
         headers = tuple(dict((*self.headers, *_headers(acls))).items())
         for path, port, method in itertools.product(
-            paths[:_MOST_VALUES] or [None],
+            paths or [None],
             ports[:_MOST_VALUES] or [0],
             methods[:_MOST_VALUES] or ["GET", "CONNECT"],
         ):
@@ -212,6 +209,15 @@ class Planner:
 def _fitted(shape: Shape, host: Host) -> Shape:
     port = host.port if host.port and shape.port in _WEB_PORTS else shape.port
     return shape.model_copy(update={"port": port, "path": shape.path or host.path})
+
+
+def paths_tried(acls: Sequence[Acl]) -> list[str]:
+    patterns = [text for acl in acls if acl.type == "urlpath_regex" for text in acl.texts]
+    return [one for text in patterns for one in samples(text)[:2]][:_MOST_VALUES]
+
+
+def headers_tried(acls: Sequence[Acl]) -> list[str]:
+    return [value for _, value in _headers(acls)]
 
 
 def _headers(acls: Sequence[Acl]) -> tuple[tuple[str, str], ...]:

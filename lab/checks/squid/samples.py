@@ -9,21 +9,37 @@ from typing import Any
 FREE = "\0"
 """Stands before each character that the pattern leaves open."""
 
-_MOST = 64
+MOST = 64
+_MOST_NAMED = 1000
 _parser: Any = importlib.import_module("re._parser")
 _POSIX_CLASSES = {"alnum": "a-zA-Z0-9", "alpha": "a-zA-Z", "lower": "a-z", "upper": "A-Z", "digit": "0-9"}
 _CANDIDATES = "abcdefghijklmnopqrstuvwxyz1234567890ABCDEFGHIJKLMNOPQRSTUVWXYZ./:-_?=&@+~%"
 
 
 def samples(pattern: str) -> list[str]:
-    """One for each alternative. None if the pattern is beyond this; real Squid says whether they match."""
+    """One for each of the first alternatives. None if the pattern is beyond this.
+
+    Real Squid says whether they match.
+    """
+    return list(dict.fromkeys(_alternatives(pattern, MOST)))
+
+
+def past_the_limit(pattern: str) -> tuple[list[str], bool]:
+    """The alternatives that `samples` leaves out, and whether there are still more than these."""
+    if len(_alternatives(pattern, MOST + 1)) <= MOST:
+        return [], False
+    taken, found = set(samples(pattern)), _alternatives(pattern, _MOST_NAMED + 1)
+    return [one for one in dict.fromkeys(found) if one not in taken], len(found) > _MOST_NAMED
+
+
+def _alternatives(pattern: str, limit: int) -> list[str]:
     for name, members in _POSIX_CLASSES.items():
         pattern = pattern.replace(f"[:{name}:]", members)
     # GNU's marks for the ends of a word or of the text, which Python would take for characters.
     pattern = re.sub(r"\\(.)", lambda escape: r"\b" if escape[1] in "<>`'" else escape[0], pattern)
     try:
         with warnings.catch_warnings(action="ignore"):
-            return list(dict.fromkeys(_sequence(_parser.parse(pattern))))
+            return _sequence(_parser.parse(pattern), limit)
     except (re.error, ValueError, OverflowError, RecursionError):
         return []
 
@@ -32,12 +48,12 @@ def plain(sample: str) -> str:
     return sample.replace(FREE, "")
 
 
-def _sequence(tree: Any) -> list[str]:
-    parts = [_options(operator.name, argument) for operator, argument in tree]
-    return ["".join(choice) for choice in itertools.islice(itertools.product(*parts), _MOST)]
+def _sequence(tree: Any, limit: int) -> list[str]:
+    parts = [_options(operator.name, argument, limit) for operator, argument in tree]
+    return ["".join(choice) for choice in itertools.islice(itertools.product(*parts), limit)]
 
 
-def _options(operator: str, argument: Any) -> list[str]:
+def _options(operator: str, argument: Any, limit: int) -> list[str]:
     match operator:
         case "LITERAL":
             return [chr(argument)]
@@ -50,13 +66,15 @@ def _options(operator: str, argument: Any) -> list[str]:
         case "IN" | "NOT_LITERAL":
             return [FREE + _member(operator, argument)]
         case "BRANCH":
-            return [sample for branch in argument[1] for sample in _sequence(branch)]
+            return [sample for branch in argument[1] for sample in _sequence(branch, limit)]
         case "SUBPATTERN":
-            return _sequence(argument[-1])
+            return _sequence(argument[-1], limit)
         case "MAX_REPEAT" | "MIN_REPEAT":
             least, most, item = argument
             once = (
-                [FREE + "a"] if [kind.name for kind, _ in item] == ["ANY"] and most > 1 else _sequence(item)
+                [FREE + "a"]
+                if [kind.name for kind, _ in item] == ["ANY"] and most > 1
+                else _sequence(item, limit)
             )
             return [sample * min(max(least, 1), 255) for sample in once] + [""] * (least == 0)
     raise ValueError(operator)
