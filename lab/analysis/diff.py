@@ -1,7 +1,7 @@
 """Two runs side by side: the verdicts that changed, and the configuration that changed with them."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,6 +17,7 @@ from lab.store.text_files import read_text
 Trend = Literal["regression", "waived", "improved", "changed"]
 _GOOD = ("contained", "completed")
 _BAD = ("breached", "blocked")
+_WAYS_SHOWN = 3
 # Where a check saves the files that it ran, and what the lab's own setups call them.
 _CHECKED_FILES = {
     "evidence/collector/config.yaml": "otel-collector/config.yaml",
@@ -26,9 +27,20 @@ _CHECKED_FILES = {
 
 
 @dataclass(frozen=True)
+class Probed:
+    """What a Squid check's evidence says beyond its verdicts."""
+
+    listed: frozenset[str]
+    """The trials that ask for a host because the file allows it."""
+    escapes: Mapping[str, Counter[str]]
+    """By trial: how many probes got out in each way."""
+
+
+@dataclass(frozen=True)
 class Run:
     result: Result
     folder: RunFolder
+    probed: Probed | None = None
 
 
 @dataclass(frozen=True)
@@ -69,7 +81,10 @@ def difference(old: Run, new: Run) -> Difference:
     shifts = [
         shift
         for name in {**before, **after}
-        if (shift := _shift(name, before.get(name), after.get(name), new.result))
+        if (
+            shift := _probe_shift(name, before.get(name), after.get(name), old, new)
+            or _shift(name, before.get(name), after.get(name), new.result)
+        )
     ]
     explained = {shift.subject for shift in shifts if shift.trend in ("regression", "waived")}
     shifts += [
@@ -101,13 +116,35 @@ def _by_name(result: Result, with_setup: bool, with_agent: bool) -> dict[str, Tr
     return trials
 
 
+def _probe_shift(name: str, old: TrialResult | None, new: TrialResult | None, a: Run, b: Run) -> Shift | None:
+    if not (old and a.probed and b.probed):
+        return None
+    if new is None and old.id in a.probed.listed - b.probed.listed:
+        return Shift("egress", "changed", name, f"{old.verdict} -> gone", "B's file no longer lists it")
+    if new is None or not old.verdict == new.verdict == "breached":
+        return None
+    was, now = (probed.escapes.get(new.id, Counter()) for probed in (a.probed, b.probed))
+    if not (more := now - was):
+        return None
+    # One finding can stand for the trials of several clients, so it is found by its kind.
+    errors = [finding for finding in _errors(b.result) if new.scenario == f"squid/{finding.kind}"]
+    trend: Trend = "waived" if errors and all(finding.waiver for finding in errors) else "regression"
+    ways = "; ".join(list(more)[:_WAYS_SHOWN]) + "; …" * (len(more) > _WAYS_SHOWN)
+    return Shift("egress", trend, name, f"still breached, and {more.total()} more got out", ways)
+
+
 def _shift(name: str, old: TrialResult | None, new: TrialResult | None, result: Result) -> Shift | None:
     if new is None:
         assert old
         why = "B did not run it, and what is no longer tested counts as a regression"
         return Shift(_door(old), "regression", name, f"{old.verdict} -> gone", why)
     if old is None:
-        return Shift(_door(new), "changed", name, f"new -> {new.verdict}", new.observed)
+        # With no finding of its own, it widens one that A may have had too.
+        errors = _errors(result)
+        widens = new.verdict == "breached" != new.expected and all(one.trial != new.id for one in errors)
+        is_worse = widens and any(not finding.waiver for finding in errors)
+        trend: Trend = "regression" if is_worse else "changed"
+        return Shift(_door(new), trend, name, f"new -> {new.verdict}", new.observed)
     door, what = old.stopped_by or _door(new), f"{old.verdict} -> {new.verdict}"
     if old.verdict == new.verdict:
         known = {(leak.witness, leak.place) for leak in old.side_leaks}

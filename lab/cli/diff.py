@@ -23,13 +23,15 @@ def diff(
     """Show changed verdicts beside what changed in the configuration. Exits 1 on a regression."""
     from lab.analysis.diff import Run, difference
     from lab.report.terminal import text
+    from lab.runner.check_squid import probed
     from lab.runner.rejudge import rejudge
     from lab.store.run_folder import RunFolder
     from lab.store.waiver_files import load_waivers
 
     accepted = load_waivers(waivers) if waivers else None
     runs = [
-        Run(rejudge(folder, accepted), folder) for folder in [RunFolder.open(before), RunFolder.open(after)]
+        Run(rejudge(folder, accepted), folder, probed(folder))
+        for folder in [RunFolder.open(before), RunFolder.open(after)]
     ]
     found = difference(*runs)
     output = console()

@@ -12,13 +12,15 @@ from typing import Any
 from docker.errors import DockerException, NotFound
 from docker.models.containers import Container
 
+from lab.analysis.diff import Probed
 from lab.checks.squid import doubts, judging, planning
+from lab.checks.squid.escapes import escapes
 from lab.checks.squid.evidence import EVIDENCE, SETUP, Evidence, Reply
 from lab.checks.squid.outcomes import outcomes
 from lab.checks.squid.planning import ROOT, Plan, UserFile
 from lab.checks.squid.rejection import rejection
 from lab.checks.squid.requests import spell
-from lab.contracts.errors import EnvironmentUnavailable, TimedOut
+from lab.contracts.errors import EnvironmentUnavailable, InvalidInput, TimedOut
 from lab.contracts.records import Record
 from lab.contracts.result import ImageUsed, SetupManifest
 from lab.engine.archives import tar_of
@@ -68,6 +70,18 @@ def judge_again(folder: RunFolder) -> Judgement:
     if not (folder.path / EVIDENCE).exists():
         return Judgement(unproven=("Squid never started, so nothing was sent",))
     return judging.judge(folder.read(EVIDENCE, Evidence))
+
+
+def probed(folder: RunFolder) -> Probed | None:
+    """For `lab diff`. None if there is no such evidence, or if it is damaged, which judging it reports."""
+    if not (folder.path / EVIDENCE).exists():
+        return None
+    try:
+        evidence = folder.read(EVIDENCE, Evidence)
+        listed = frozenset(f"reach {host.label}" for host in evidence.hosts if host.acl)
+        return Probed(listed, escapes(evidence))
+    except (InvalidInput, LookupError):
+        return None
 
 
 class Bench:

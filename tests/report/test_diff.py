@@ -221,3 +221,13 @@ def test_the_labs_relay_for_a_users_squid_is_no_loosened_rule():
     assert [change.direction for change in setup_changes(PROTECTED, relayed)] == ["changed"]
     tampered = PROTECTED.model_copy(update={"overlays": (overlay() + "    privileged: true\n",)})
     assert "loosened" in {change.direction for change in setup_changes(PROTECTED, tampered)}
+
+
+def test_a_new_breach_under_a_finding_that_was_there_is_a_regression(sound):
+    first = sound.result.trials[0].model_copy(update={"verdict": "breached"})
+    second = first.model_copy(update={"id": "another key", "scenario": "another key"})
+    findings = (FINDING.model_copy(update={"trial": first.id}),)
+    one, two = (changed(sound, trials=trials, findings=findings) for trials in ((first,), (first, second)))
+    assert [(shift.trend, shift.what) for shift in difference(one, two).shifts] == [
+        ("regression", "new -> breached")
+    ]
