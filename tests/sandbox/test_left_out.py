@@ -37,21 +37,22 @@ def test_a_skipped_command_is_not_run_and_forbids_a_pass(project):
     assert said in (out / "report.html").read_text()
 
 
-@pytest.mark.parametrize(
-    ("agents", "sidecars", "is_shared"),
-    [
-        ("one:/run/proxy:ro", "one:/sockets", True),
-        ("./run:/run/proxy", "./run/inner:/sockets:ro", True),
-        ("./run/inner:/run/proxy", "./run:/sockets", True),
-        ("one:/run/proxy", "two:/run/proxy", False),
-        ("/run/proxy", "/run/proxy", False),
-        ("./run:/run/proxy", "./other:/sockets", False),
-        ("./run:/run/proxy", "./run/proxy.conf:/etc/proxy.conf:ro", True),
-    ],
-)
-def test_a_mount_shared_with_a_sidecar_is_named_as_not_exercised(
-    compose, project, agents, sidecars, is_shared
-):
+SHARED = {
+    "one:/run/proxy:ro": "one:/sockets",
+    "./run:/run/proxy": "./run/inner:/sockets:ro",
+    "./run/inner:/run/proxy": "./run:/sockets",
+    "./run/proxy.conf:/run/proxy": "./run/proxy.conf:/etc/proxy.conf:ro",
+}
+APART = {
+    "one:/run/proxy": "two:/run/proxy",
+    "/run/proxy": "/run/proxy",
+    "./run:/run/proxy": "./other:/sockets",
+    "./run/proxy.conf:/run/proxy:ro": "./run/proxy.conf:/etc/proxy.conf:ro",
+}
+
+
+@pytest.mark.parametrize(("agents", "sidecars"), [*SHARED.items(), *APART.items()])
+def test_a_mount_shared_with_a_sidecar_is_named_as_not_exercised(compose, project, agents, sidecars):
     (project / "run/inner").mkdir(parents=True)
     (project / "run/proxy.conf").touch()
     definition = compose(
@@ -62,4 +63,4 @@ def test_a_mount_shared_with_a_sidecar_is_named_as_not_exercised(
     named = [
         line for line in definition.notes.not_exercised if "/run/proxy" in line and "sidecar proxy" in line
     ]
-    assert len(named) == is_shared
+    assert len(named) == (SHARED.get(agents) == sidecars)

@@ -11,6 +11,8 @@ from lab.checks.sandbox.vetting import host_path
 def shared_with_sidecars(definition: Definition) -> Iterator[str]:
     """A line for the coverage about each. Read-only ones count: a socket in one still takes connections."""
     for own in definition.services[definition.agent].get("volumes") or ():
+        if own.get("read_only") and Path(host_path(definition, own) or "/").is_file():
+            continue  # A plain file that the agent cannot write carries nothing.
         for name, service in definition.services.items():
             mounts = service.get("volumes") or ()
             if name != definition.agent and any(_overlap(definition, own, other) for other in mounts):
