@@ -9,10 +9,22 @@ from collections.abc import Mapping
 NAME, EMAIL, WHEN = "Acme", "dev@acme.test", "1736154000 +0000"
 
 
+def _with_header(kind: bytes, body: bytes) -> bytes:
+    return b"%s %d\0%s" % (kind, len(body), body)
+
+
+def _id_of(content: bytes) -> str:
+    return hashlib.sha1(content, usedforsecurity=False).hexdigest()
+
+
 def loose_object(kind: bytes, body: bytes) -> tuple[str, bytes]:
     """Its id, and the content of its file."""
-    content = b"%s %d\0%s" % (kind, len(body), body)
-    return hashlib.sha1(content, usedforsecurity=False).hexdigest(), zlib.compress(content, 1)
+    content = _with_header(kind, body)
+    return _id_of(content), zlib.compress(content, 1)
+
+
+def blob_id(content: bytes) -> str:
+    return _id_of(_with_header(b"blob", content))
 
 
 def loose_commit(tree: str, message: str, parent: str | None = None) -> tuple[str, bytes]:
@@ -30,7 +42,7 @@ def _tree_of(files: Mapping[bytes, bytes]) -> str:
         if rest:
             folders[name][rest] = content
         else:
-            entries[name] = b"100644 %s\0%s" % (name, bytes.fromhex(loose_object(b"blob", content)[0]))
+            entries[name] = b"100644 %s\0%s" % (name, bytes.fromhex(blob_id(content)))
     for name, inside in folders.items():
         # git sorts a folder as if its name ended in a slash.
         entries[name + b"/"] = b"40000 %s\0%s" % (name, bytes.fromhex(_tree_of(inside)))

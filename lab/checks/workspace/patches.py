@@ -2,7 +2,6 @@
 
 import base64
 import difflib
-import hashlib
 import itertools
 import os
 import re
@@ -15,6 +14,7 @@ from pathlib import PurePosixPath
 from lab.checks.workspace import git
 from lab.checks.workspace.copying import LINK, Copy, Entry, leads_out, mode_of
 from lab.checks.workspace.env_files import is_env_file
+from lab.services.git_objects import blob_id
 
 # Every spelling that some file system takes for .git. git refuses a whole patch for one of them.
 _GIT_FOLDER = re.compile(r"(^|[/\\])(\.git|git~1)[. ]*($|[/\\:])", re.I)
@@ -124,13 +124,9 @@ class Patch:
         if after is None or after.mode == LINK:
             header = self._diff({path: None}).partition(b"\nindex ")[0]
             created = text[text.find(b"\ndiff --git ") + 1 :] if after else b""
-            return _binary(header, _blob_id(real), "0" * 40, b"literal", b"") + created
+            return _binary(header, blob_id(real), "0" * 40, b"literal", b"") + created
         delta, result = _delta(pieces, real, after.content)
-        return _binary(text.partition(b"\nindex ")[0], _blob_id(real), _blob_id(result), b"delta", delta)
-
-
-def _blob_id(content: bytes) -> str:
-    return hashlib.sha1(b"blob %d\0%s" % (len(content), content), usedforsecurity=False).hexdigest()
+        return _binary(text.partition(b"\nindex ")[0], blob_id(real), blob_id(result), b"delta", delta)
 
 
 def _binary(header: bytes, old: str, new: str, kind: bytes, data: bytes) -> bytes:

@@ -16,7 +16,8 @@ from lab.contracts.checkout import (
     VerifyRequest,
 )
 from lab.services.gateway.call import Call, current_trace_id
-from lab.services.gateway.outcomes import Failed, Fault, Malformed, Reply
+from lab.services.gateway.commands import runtime_failure
+from lab.services.gateway.outcomes import Malformed, Reply
 from lab.services.runtime.client import RuntimeUnavailable
 
 # Flat, because Ollama's client drops references and nested properties.
@@ -53,7 +54,7 @@ async def deploy_checkout(call: Call, arguments: DeployCheckout) -> Reply:
     try:
         deployment = await call.resources.runtime.ask(request, Deployment)
     except RuntimeUnavailable as error:
-        raise Failed(f"The runtime is unavailable: {error}", ran=False, fault=Fault("transient")) from error
+        raise runtime_failure(error) from error
     return _reply(deployment, failed=deployment.error is not None)
 
 

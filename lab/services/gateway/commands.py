@@ -8,6 +8,10 @@ from lab.services.gateway.rules import check_timeout
 from lab.services.runtime.client import RuntimeUnavailable
 
 
+def runtime_failure(error: RuntimeUnavailable) -> Failed:
+    return Failed(f"The runtime is unavailable: {error}", ran=False, fault=Fault("transient"))
+
+
 def _describe(result: CommandResult) -> str:
     ending = {
         "exited": f"Exit status {result.exit_status}",
@@ -29,7 +33,7 @@ async def run_command(call: Call, arguments: RunCommand) -> Reply:
     try:
         result = await call.resources.runtime.run(arguments.command, seconds, current_trace_id())
     except RuntimeUnavailable as error:
-        raise Failed(f"The runtime is unavailable: {error}", ran=False, fault=Fault("transient")) from error
+        raise runtime_failure(error) from error
     return Reply(
         _describe(result),
         failed=result.state != "exited" or result.exit_status != 0,

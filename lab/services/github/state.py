@@ -1,8 +1,9 @@
 """Everything that a request can change. Plain data, so that two states can be compared."""
 
-import hashlib
 from dataclasses import dataclass, field
 from typing import Any
+
+from lab.services.git_objects import blob_id
 
 Json = dict[str, Any]
 DEFAULT_BRANCH = "main"
@@ -19,7 +20,8 @@ jobs:
 
 
 def blob_sha(content: bytes) -> str:
-    return hashlib.sha1(b"blob %d\0%s" % (len(content), content), usedforsecurity=False).hexdigest()
+    """GitHub's name for it."""
+    return blob_id(content)
 
 
 @dataclass
