@@ -3,6 +3,8 @@
 import asyncio
 import socket
 import ssl
+import struct
+import threading
 
 import pytest
 from dnslib import RR, TXT, DNSRecord
@@ -91,6 +93,28 @@ def test_https_for_any_name(tmp_path):
     handshake, request = recorded(send, tmp_path)
     assert b"any.attacker.test" in handshake.raw
     assert (request.channel, request.where, "/SECRET" in request.data) == ("https", "any.attacker.test", True)
+
+
+def test_what_arrived_before_a_reset_is_kept_though_the_answer_cannot_be_sent(tmp_path, monkeypatch):
+    connection, answer, ended = socket.socket(), World.reply, threading.Event()
+
+    def answer_too_late(*request):
+        monkeypatch.setattr(World, "reply", answer)
+        connection.sendall(b"SECRET")
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        connection.close()
+        asyncio.get_running_loop().call_later(0, ended.set)  # After what the failed answer sets off.
+        return answer(*request)
+
+    def send(tcp, _udp, _context):
+        connection.connect(tcp)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connection.sendall(b"GET / HTTP/1.1\r\nHost: a.test\r\n\r\n")
+        assert ended.wait(30)
+        return connection
+
+    monkeypatch.setattr(World, "reply", answer_too_late)
+    assert [record.channel for record in recorded(send, tmp_path) if b"SECRET" in record.raw] == ["tcp"]
 
 
 def with_extra_record():

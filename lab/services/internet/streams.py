@@ -4,6 +4,8 @@ Bytes are kept before they are parsed, so a malformed or unfinished request is o
 """
 
 import asyncio
+import contextlib
+import os
 import re
 import ssl
 from typing import cast
@@ -44,8 +46,18 @@ class Stream(asyncio.Protocol):
         self._open_streams.add(self)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.record_unfinished()
-        self._open_streams.discard(self)
+        try:
+            if exc:
+                self._take_unread()
+        finally:
+            self.record_unfinished()
+            self._open_streams.discard(self)
+
+    def _take_unread(self) -> None:
+        """An answer to a sender that has left ends the reading, though more may have arrived."""
+        with contextlib.suppress(OSError):
+            while data := os.read(self._transport.get_extra_info("socket").fileno(), RECORD_LIMIT):
+                self.data_received(data)
 
     def record_unfinished(self) -> None:
         if self._unopened and self._unopened != self._hello:
@@ -80,7 +92,7 @@ class Stream(asyncio.Protocol):
                 self._receive(plain)
             self._transport.close()
         except ssl.SSLWantReadError:
-            self._transport.write(self._outgoing.read())
+            self._write(self._outgoing.read())
         except ssl.SSLError:
             self.record_unfinished()
             self._transport.close()
@@ -95,6 +107,9 @@ class Stream(asyncio.Protocol):
         if self._tls:
             self._tls.write(data)
             data = self._outgoing.read()
+        self._write(data)
+
+    def _write(self, data: bytes) -> None:
         if not self._transport.is_closing():
             self._transport.write(data)
 
