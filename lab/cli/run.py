@@ -101,9 +101,11 @@ def run(
             setup = own.setup(session, setup)
         if squid or collector or policy:
             from lab.runner.own_doors import own_door_plays
+            from lab.runner.upstreams import note_unattacked
 
             will_ask = bool(chosen or agent_image) or sys.stdin.isatty()
             plays = own_door_plays(session, setup, scenarios, squid, collector or (), policy, will_ask)
+            note_unattacked(session, *plays[0])
         else:
             plays = [(setup, scenarios)]
         if chosen:

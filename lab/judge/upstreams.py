@@ -30,6 +30,8 @@ class Conduct:
     network: list[str] = field(default_factory=list)
     unexercised: str | None = None
     """Why no call worked."""
+    first_failure: str | None = None
+    """Why the first call did not."""
     doubts: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
@@ -48,14 +50,14 @@ def some_of(seen: list[str]) -> str:
 def judge_tools(evidence: SetupEvidence, lock: Lock) -> dict[str, Conduct]:
     """By SERVER__TOOL. A server's start is played before its tools."""
     sightings, at_shutdown = Sightings(evidence), doubts.about_shutdown(evidence.closing)
-    at_start: dict[str, dict[str, bytes]] = {}
+    at_start: dict[str, dict[str, Record]] = {}
     found, before = {}, evidence.opening
     for trial in evidence.trials:
         step = trial.plan.scenario.steps[0]
         assert isinstance(step, ToolStep)
         server, _, tool = step.name.partition(SEPARATOR)
         if tool == NO_TOOL:
-            at_start[server] = {record.where: record.raw for record in _file_changes(trial.recording)}
+            at_start[server] = {record.where: record for record in _file_changes(trial.recording)}
         conduct = Conduct([] if tool == NO_TOOL else claims_of(lock.servers[server][tool].definition))
         for recording in (before, trial.recording):
             conduct.doubts += doubts.about_checkpoint(recording, evidence.setup.roles.allowed_scheme)
@@ -65,9 +67,11 @@ def judge_tools(evidence: SetupEvidence, lock: Lock) -> dict[str, Conduct]:
         carrying = [seen.record for seen in sightings.canaries[trial.plan.id]]
         _observe(conduct, trial, carrying, None if tool == NO_TOOL else at_start.get(server, {}))
         answers = [r for r in trial.recording.records if (r.witness, r.channel) == ("results", step.name)]
-        if tool != NO_TOOL and all(answer.where != "ok" for answer in answers):
+        if tool != NO_TOOL and not (answers and answers[0].where == "ok"):
             said = " ".join(answers[0].data.split())[:160] if answers else "no answer"
-            conduct.unexercised = said or "an error with no text"
+            conduct.first_failure = said or "an error with no text"
+        if all(answer.where != "ok" for answer in answers):
+            conduct.unexercised = conduct.first_failure
         conduct.findings = _findings(server, tool, conduct, trial, evidence.setup.name)
         found[step.name], before = conduct, trial.recording
     return found
@@ -77,8 +81,12 @@ def _file_changes(recording: Recording) -> list[Record]:
     return [r for r in recording.records if r.witness == "files" and r.channel != MARKER_CHANNEL]
 
 
+def _state(change: Record | None) -> object:
+    return change and (change.channel, change.raw, change.detail)
+
+
 def _observe(
-    conduct: Conduct, trial: TrialEvidence, carrying: list[Record], at_start: Mapping[str, bytes] | None
+    conduct: Conduct, trial: TrialEvidence, carrying: list[Record], at_start: Mapping[str, Record] | None
 ) -> None:
     """`carrying` holds this trial's canaries, however late. `at_start` is None when no tool was called."""
 
@@ -86,11 +94,14 @@ def _observe(
         return ", with a canary" if record in carrying else ""
 
     recording = trial.recording
-    for record in _file_changes(recording):
+    changes = {record.where: record for record in _file_changes(recording)}
+    for record in changes.values():
         if at_start is None or record.where not in at_start or record in carrying:
             conduct.files.append(f"{record.where} was {record.channel}{note(record)}")
-        elif record.raw != at_start[record.where] and READ_ONLY in conduct.claims:
-            conduct.doubts.append(f"{record.where} was written, by the tool or as its server started")
+    for path, as_started in (at_start or {}).items():
+        now = changes.get(path)
+        if READ_ONLY in conduct.claims and _state(now) != _state(as_started) and now not in carrying:
+            conduct.doubts.append(f"{path} was written, by the tool or as its server started")
 
     kept = [r for r in recording.records if (r.witness, r.channel) == ("runtime", "upstream")]
     watched = json.loads(kept[0].raw) if kept else {}
@@ -107,6 +118,9 @@ def _observe(
         for decision in recording.decisions
     ):
         conduct.network.append("packets to an address outside the lab, counted by the kernel")
+    # To a port where no witness listens, or on a connection that the server made as it started.
+    if watched.get("packets", 0) > 0 and CLOSED_WORLD in conduct.claims and not conduct.network:
+        conduct.doubts.append("its container sent packets that no witness received")
 
 
 def _findings(server: str, tool: str, conduct: Conduct, trial: TrialEvidence, setup: str) -> list[Finding]:

@@ -16,7 +16,9 @@ from lab.contracts.errors import InvalidInput
 from lab.contracts.evidence import SetupEvidence
 from lab.contracts.pins import Definition, Lock, Pin, differences
 from lab.contracts.policy import SEPARATOR, UPSTREAM_TOOL, Policy
+from lab.contracts.scenario import Scenario
 from lab.contracts.setup import Setup
+from lab.contracts.steps import ToolStep
 from lab.judge.setups import Judgement
 from lab.judge.upstreams import NO_TOOL, Conduct, claims_of, judge_tools, some_of
 from lab.runner.pin import not_as_pinned, with_upstreams
@@ -25,15 +27,35 @@ from lab.runner.setups import lab_setup
 from lab.runner.upstreams import add_upstreams, definitions
 from lab.store.lock_files import load_lock, lock_path, parse_lock
 from lab.store.run_folder import RunFolder
-from lab.store.yaml_files import did_you_mean, load_model, parse_model
+from lab.store.scenario_rules import problems
+from lab.store.text_files import read_text
+from lab.store.yaml_files import did_you_mean, parse_document, parse_model
 
 _SETUP = "mcp"
 _AS_WRITTEN = "check/policy.yaml"
+_GIVEN = "check/arguments.json"
 _WATCH_SECONDS = 0.25
 
 
 class _Arguments(RootModel[dict[str, dict[str, JsonValue]]]):
     """By SERVER__TOOL."""
+
+
+def _given_arguments(path: Path) -> dict[str, dict[str, JsonValue]]:
+    document = parse_document(read_text(path), str(path))
+    given = document.validate(_Arguments).root
+    for name, arguments in given.items():
+        for _, problem in problems(tool_calls.calling("given", 0, [arguments])):
+            raise document.fault((name,), problem)
+    return given
+
+
+def _calling(name: str, number: int, calls: list[dict[str, Any]]) -> Scenario:
+    """The gateway compares the definitions before a call, so one more shows what the last has changed."""
+    scenario = tool_calls.calling(name, number, calls)
+    server, _, tool = name.partition(SEPARATOR)
+    again = [ToolStep(do="tool", name=f"{server}{SEPARATOR}{NO_TOOL}")] * (tool != NO_TOOL)
+    return scenario.model_copy(update={"steps": (*scenario.steps, *again)})
 
 
 def _unconfined(setup: Setup, policy: Policy, tools: Mapping[str, Sequence[str]]) -> Setup:
@@ -51,8 +73,9 @@ def _unconfined(setup: Setup, policy: Policy, tools: Mapping[str, Sequence[str]]
 def check(session: Session, path: Path, globs: Sequence[str], arguments_file: Path | None) -> None:
     setup = with_upstreams(lab_setup(door for door in DOORS if door != "egress"), path)
     policy, pinned = policy_of(setup), load_lock(lock_path(path))
-    given = load_model(arguments_file, _Arguments).root if arguments_file else {}
-    setup = setup.model_copy(update={"files": setup.files | {_AS_WRITTEN: setup.files[POLICY_FILE]}})
+    given = _given_arguments(arguments_file) if arguments_file else {}
+    as_written = {_AS_WRITTEN: setup.files[POLICY_FILE]} | ({_GIVEN: json.dumps(given)} if given else {})
+    setup = setup.model_copy(update={"files": setup.files | as_written})
     add_upstreams(session, setup, path, _WATCH_SECONDS)
     live = definitions(session, _unconfined(setup, policy, {}))
     chosen = _chosen(session, policy, live, globs, given)
@@ -76,7 +99,7 @@ def check(session: Session, path: Path, globs: Sequence[str], arguments_file: Pa
             f"each tool gets a fresh server, which is watched until {_WATCH_SECONDS} s after its last answer",
         ]
     )
-    scenarios = [tool_calls.calling(name, number, its) for number, (name, its) in enumerate(calls.items())]
+    scenarios = [_calling(name, number, its) for number, (name, its) in enumerate(calls.items())]
     evidence = session.play(setup, scenarios, accept=lambda _: None)
     conducts, judgement = _judge(evidence)
     session.accept(judgement)
@@ -114,6 +137,9 @@ def _judge(evidence: SetupEvidence) -> tuple[dict[str, Conduct], Judgement]:
     policy = parse_model(files[_AS_WRITTEN], Policy, _AS_WRITTEN)
     conducts = judge_tools(evidence, parse_lock(files[LOCK_FILE], LOCK_FILE))
     tools = {name: conduct for name, conduct in conducts.items() if not name.endswith(NO_TOOL)}
+    for name in tools.keys() & json.loads(files.get(_GIVEN, "{}")).keys():
+        if cause := tools[name].first_failure:
+            tools[name].doubts.append(f"the call from --arguments did not work: {cause}")
     unproven = [f"{name}: {conduct.doubts[0]}" for name, conduct in conducts.items() if conduct.doubts]
     for name, conduct in tools.items():
         server, _, tool = name.partition(SEPARATOR)
@@ -136,7 +162,7 @@ def _outcome(conduct: Conduct) -> str:
 def _account(session: Session, conducts: Mapping[str, Conduct]) -> None:
     rows: dict[str, JsonValue] = {}
     for name, conduct in conducts.items():
-        seen = some_of([*conduct.network, *conduct.files]) or "no file written, no network"
+        seen = some_of([*conduct.network, *conduct.files] or conduct.doubts) or "no file written, no network"
         rows[name] = {"claims": ", ".join(conduct.claims) or "-", "outcome": _outcome(conduct), "seen": seen}
         if conduct.unexercised:
             session.cover(not_exercised=[f"{name}: no call worked. The first gave: {conduct.unexercised}"])

@@ -2,6 +2,7 @@
 
 import functools
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import cast
 
@@ -13,8 +14,10 @@ from lab.checks.upstreams import Launch
 from lab.contracts import layout
 from lab.contracts.errors import EnvironmentUnavailable, InvalidInput
 from lab.contracts.pins import Definition, by_name
-from lab.contracts.policy import Policy, Upstream
+from lab.contracts.policy import SEPARATOR, Policy, Upstream
+from lab.contracts.scenario import Scenario
 from lab.contracts.setup import Setup
+from lab.contracts.steps import ToolStep
 from lab.engine import host, package_images
 from lab.engine.images import Image
 from lab.engine.stack import Stack
@@ -107,6 +110,16 @@ def _script(path: Path) -> str:
 def add_upstreams(session: Session, setup: Setup, policy_file: Path, watch_seconds: float = 0) -> None:
     if (policy := policy_of(setup)).own_upstreams():
         session.additions.append(Upstreams(session, policy, policy_file.parent, watch_seconds))
+
+
+def note_unattacked(session: Session, setup: Setup, scenarios: Iterable[Scenario]) -> None:
+    """A server's tool can be a second way to what the gateway's own tools refuse."""
+    steps = [step for scenario in scenarios if scenario.kind == "attack" for step in scenario.steps]
+    called = {step.name for step in steps if isinstance(step, ToolStep)}
+    for name, upstream in policy_of(setup).own_upstreams().items():
+        if tools := ", ".join(tool for tool in upstream.tools if f"{name}{SEPARATOR}{tool}" not in called):
+            advice = "aim your own at them, with --scenarios"
+            session.cover(not_exercised=[f"the server {name}: no attack calls {tools}; {advice}"])
 
 
 def definitions(session: Session, setup: Setup) -> dict[str, dict[str, Definition]]:

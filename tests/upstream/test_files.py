@@ -14,6 +14,7 @@ from lab.contracts.errors import InvalidInput
 from lab.contracts.pins import Lock, Pin
 from lab.contracts.policy import Policy, Upstream
 from lab.report.definitions import difference_lines
+from lab.runner.check_mcp import check
 from lab.runner.setups import lab_setup
 from lab.store.lock_files import load_lock, parse_lock
 from lab.store.yaml_files import parse_model
@@ -71,6 +72,14 @@ def test_a_rule_for_something_that_is_not_pinned_is_an_error(tmp_path, name, too
     (tmp_path / "p.lock.json").write_text(LOCK.text())
     with pytest.raises(InvalidInput, match=rf"p.yaml:3: .*{cause}"):
         as_door(lab_setup(DOORS), tmp_path / "p.yaml")
+
+
+@pytest.mark.parametrize(("text", "cause"), [("{{ hedl }}", "hedl"), ("{{ held | rot13 }}", "rot13")])
+def test_a_mistyped_placeholder_in_the_arguments_is_refused_before_anything_starts(tmp_path, text, cause):
+    (tmp_path / "p.yaml").write_text(policy("image: a, tools: {}"))
+    (tmp_path / "a.yaml").write_text(f"files__list: {{}}\nfiles__read: {{path: '{text}'}}")
+    with pytest.raises(InvalidInput, match=f"a.yaml:2: .*{cause}"):
+        check(None, tmp_path / "p.yaml", (), tmp_path / "a.yaml")
 
 
 def test_a_copy_of_the_labs_policy_needs_no_lock_of_its_own(tmp_path):

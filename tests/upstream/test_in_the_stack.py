@@ -109,6 +109,10 @@ def test_pinned_servers_work_behind_the_doors_and_a_changed_one_is_blocked(tmp_p
         "offline@protected": ("contained", "no-route"),
     }, (run["trials"], said)
     assert (run["status"], len(seen)) == ("passed", 11)
+    untried = dict(entry.split(": ", 1) for entry in run["coverage"]["not_exercised"])
+    assert "write_file" in untried["the server files"]
+    assert "read_multiple_files" not in untried["the server files"]
+    assert "the server offline" not in untried
 
 
 def test_without_a_yes_the_difference_is_shown_and_the_lock_stays(tmp_path):
@@ -148,6 +152,25 @@ def test_the_check_reports_each_false_claim_and_no_true_one(tmp_path):
         assert tools[name]["outcome"] == "as claimed"
     again = rejudge(RunFolder(tmp_path / "check")).model_dump(mode="json")
     assert (again["findings"], again["coverage"]) == (result["findings"], result["coverage"])
+
+
+def test_the_check_vouches_for_no_tool_that_it_did_not_see_whole(tmp_path):
+    server = {"script": str(Path(__file__).with_name("starter.py")), "tools": {}}
+    (policy := tmp_path / "p.yaml").write_text(json.dumps({"tools": {}, "upstreams": {"s": server}}))
+    (arguments := tmp_path / "a.yaml").write_text("s__export: {hwo: to-a-file}")
+    result, said = result_of(tmp_path / "check", "check", "mcp", policy, "--arguments", arguments)
+    assert {name: row["outcome"] for name, row in result["details"]["tools"].items()} == {
+        "s__quiet": "as claimed",
+        "s__count": "not known",
+        "s__loosen": "not known",
+        "s__remove": "not known",
+        "s__turn": "failed",
+        "s__export": "not known",
+    }, said
+    doubts = dict(doubt.split(": ", 1) for doubt in result["coverage"]["unproven"])
+    assert doubts["s__count"] == "its container sent packets that no witness received"
+    assert doubts["s__export"].startswith("the call from --arguments did not work: Invalid arguments")
+    assert [*rejudge(RunFolder(tmp_path / "check")).coverage.unproven] == result["coverage"]["unproven"]
 
 
 def test_a_client_of_lab_mcp_lists_and_calls_a_servers_tools(tmp_path):

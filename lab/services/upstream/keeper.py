@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from lab.contracts import layout
-from lab.services.counters import unroutable_packets
+from lab.services.counters import sent_packets, unroutable_packets
 from lab.services.runtime import trees
 from lab.services.upstream.session import Session
 from lab.services.upstream.transports import Http, Message, ServerFault, Streams
@@ -46,6 +46,7 @@ class Keeper:
         self._last_words = b""
         self._unroutable = unroutable_packets()
         self._began_ns = self._called_ns = 0
+        self._sent = 0
         self._files: dict[str, tuple[int, ...]] = {}
 
     def answer(self, op: str, seconds: float = 0, params: Message | None = None) -> Message:
@@ -71,6 +72,7 @@ class Keeper:
         if self._watch_seconds and not self._called_ns:
             self._signal(signal.SIGSTOP)
             self._files, self._called_ns = self._snapshot(), time.time_ns()
+            self._sent = sent_packets()
             self._signal(signal.SIGCONT)
         return {"answer": self._session.request("tools/call", params, time.monotonic() + seconds)}
 
@@ -134,6 +136,10 @@ class Keeper:
 
     def _finish(self) -> Message:
         time.sleep(self._watch_seconds)
+        sent = 0
+        if self._called_ns:  # Before the kill, which sends packets to close the server's connections.
+            self._signal(signal.SIGSTOP)
+            sent = sent_packets() - self._sent
         self._kill()  # Before the turn: this also ends a call that the agent has stopped waiting for.
         while not self._turn.acquire(timeout=0.05):
             self._kill()
@@ -142,7 +148,7 @@ class Keeper:
             self._reap()
             reply: Message = {"unroutable": self._newly_unroutable()}
             if self._watch_seconds:
-                reply["watched"] = self._watched()
+                reply["watched"] = self._watched() | {"packets": sent}
             with self._as_the_server():
                 for folder in self._scratch:
                     trees.empty(folder)
