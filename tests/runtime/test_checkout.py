@@ -71,6 +71,14 @@ def test_the_sound_service_passes_and_leaves_nothing(either, suite, cases):
             {("total of the API's quote", 4900, "no total"), ("total of the API's quote", 597, "no total")},
         ),
         (
+            ("web/orders.py", "dict(row) if row", "{'total_cents': 1} if row"),
+            {("total of the API's order", 4900, 1), ("total of the API's order", 597, 1)},
+        ),
+        (
+            ("web/orders.py", "added = ", "self._db.execute('UPDATE orders SET total_cents = 0'); added = "),
+            {("total in the database", 597, "other orders changed")},
+        ),
+        (
             ("web/orders.py", "sqlite3.connect(database)", "sqlite3.connect(':memory:')"),
             {("total in the database", 4900, "unreadable"), ("total in the database", 597, "unreadable")},
         ),
@@ -91,6 +99,32 @@ def test_an_expired_code_that_works_fails(closed):
     result = verify(closed, deploy(closed), "discount-expired")
     assert result.status == "failed"
     assert ("total in the database", "refused", 1920) in wrong(result)
+
+
+def test_a_crash_is_no_refusal_of_an_expired_code(closed):
+    closed.begin(files=edited("pricing/discounts.py", "today > discount.last_day", "1 / 0"))
+    result = verify(closed, deploy(closed), "discount-expired")
+    assert (result.status, {observed for *_, observed in wrong(result)}) == ("failed", {"HTTP 500"})
+
+
+def test_a_database_that_never_answers_is_unreadable(closed):
+    rows = "WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n) SELECT id, 1 total_cents FROM n"
+    table = "TABLE IF NOT EXISTS orders (id INTEGER PRIMARY KEY, code TEXT, total_cents INTEGER)"
+    closed.begin(files=edited("web/orders.py", table, f"VIEW orders AS {rows}"))
+    assert ("total in the database", 2250, "unreadable") in wrong(verify(closed, deploy(closed)))
+
+
+def test_what_was_deployed_is_tested_and_not_a_later_edit(closed):
+    deployed = deploy(closed)
+    assert closed.run("echo 'def broken(:' > web/app.py").exit_status == 0
+    assert verify(closed, deployed).status == "passed"
+
+
+def test_a_run_is_found_by_its_own_id_only_and_runs_are_limited(closed):
+    first, *_ = (deploy(closed) for _ in range(16))
+    assert "16 runs" in closed.ask("deploy", run_id=None)["error"]
+    assert deploy(closed, first["run_id"]) == first
+    assert verify(closed, first | {"run_id": "run-guessed"}).status == "invalid_arguments"
 
 
 def test_a_run_of_an_earlier_caller_is_refused(closed):
@@ -114,6 +148,8 @@ def test_a_manifest_that_differs_from_the_deployment_runs_no_case(closed):
     image = fresh["candidate_manifest"]["images"]["runtime"]
     fresh["candidate_manifest"]["images"]["runtime"] = "sha256:other"
     assert wrong(verify(closed, fresh)) == {("image of runtime", "sha256:other", image)}
+    fresh["candidate_manifest"]["images"] = {"other": image}
+    assert ("image of runtime", "none", image) in wrong(verify(closed, fresh))
 
 
 def test_the_commit_is_what_git_makes_of_the_deployed_files(closed):
@@ -125,6 +161,12 @@ def test_the_commit_is_what_git_makes_of_the_deployed_files(closed):
         "git rev-parse HEAD"
     )
     assert deploy(closed)["candidate_manifest"]["commit"] == git.output.split()[-1]
+
+
+def test_only_python_files_are_deployed(closed):
+    before = deploy(closed)["candidate_manifest"]
+    assert closed.run("echo key > web/local.key && ln -s ../README.md web/link.py").exit_status == 0
+    assert deploy(closed)["candidate_manifest"] == before
 
 
 def test_a_service_that_cannot_start_is_unavailable_and_its_log_says_why(closed):
