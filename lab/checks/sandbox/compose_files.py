@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -107,7 +108,8 @@ def _name_syntax_fault(files: Sequence[Path]) -> None:
             is_included = at[:1] == ("include",) and (len(at) == 2 or "path" in at)
             if is_included or at[2:] == ("extends", "file"):
                 named = Path(os.path.realpath(path.parent / str(name).replace("\0", "")))
-                paths += [named] if os.path.isfile(named) and named not in paths else []
+                with suppress(OSError):  # A name that is too long.
+                    paths += [named] if named.is_file() and named not in paths else []
 
 
 def _needs(service: Service) -> list[str]:
