@@ -12,7 +12,7 @@ _TOKEN = re.compile(
     rf"|(?P<path>{_PATH})|[=!]=|\S",
     re.DOTALL,
 )
-_STATEMENT = re.compile(r'\b\w+\(.*["\[]|[\w\])"]\s*[=!]=\s*["\w]', re.DOTALL)
+_STATEMENT = re.compile(r'\w\([^(]*["\[]|[\w\])"]\s*[=!]=\s*["\w]', re.DOTALL)
 _HASH = re.compile(r"SHA\d+|MD5|FNV|Murmur3\w+|XXH\d+|(?i:hmac\w*)")
 # The first argument that each editor writes. Those before it are its target and its patterns.
 _WRITES_FROM = {

@@ -24,7 +24,7 @@ _NAME_SETTINGS = ("key", "name", "label", "new_label")
 # What a stand-in must leave in place: references, groups of a match and the verbs of a format.
 _ACTIVE = re.compile(r"(\$+\{[^{}]*\}|\$\$\w+|\$\d+|%[-+#\d.\[\]]*[sdvqfxt])")
 # Escapes and sets of characters belong to a pattern, however random they look.
-_PATTERN_SYNTAX = re.compile(r'\\+[A-Za-z]|\[[^\]\s"]*\]')
+_PATTERN_SYNTAX = re.compile(r'\\+[A-Za-z]|\[[^\]\s"]{,200}\]')
 _DEFAULT = re.compile(r"\$\{(?:env:)?(\w+):-([^{}]+)\}")
 _WORD = re.compile(r"[A-Za-z0-9][\w-]*[A-Za-z0-9]", re.ASCII)
 _VALUE = r"[\w~@!%][\w~@!%/=-]{5,}"
@@ -73,7 +73,7 @@ def _by_shape(text: str) -> Iterator[str]:
     for run in _BASE64.findall(text):
         if re.search(r"\d", run) and len(re.findall("[a-z][A-Z]", run)) > 2:
             yield run
-    yield from filter(is_random, _WORD.findall(re.sub(r"\[[^\]\s\"]*\]", " ", text)))
+    yield from filter(is_random, _WORD.findall(_PATTERN_SYNTAX.sub(" ", text)))
 
 
 def _each_plain_part(text: str, change: Callable[[str], str]) -> str:
