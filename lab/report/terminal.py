@@ -116,4 +116,6 @@ def _meaning(result: Result) -> str:
         return (
             f"no attack that was tried got through. {plural(unplayed, 'trial')} showed nothing about a door."
         )
+    if gaps := sum(trial.verdict == "breached" for trial in result.trials):
+        return f"every trial went as expected, and {plural(gaps, 'known gap')} got through."
     return "every trial went as expected."
