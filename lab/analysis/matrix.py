@@ -26,12 +26,13 @@ def _minimal_sets(cells: Cells) -> tuple[DoorSet, ...]:
     )
 
 
-def _costs(cells: Cells, door: Door) -> bool:
-    """Closing this door, and nothing else, turned a completed task into one that was not."""
-    return any(
-        door in closed and verdict in ("blocked", "incomplete") and cells.get(closed - {door}) == "completed"
+def _after_closing(cells: Cells, door: Door) -> set[str]:
+    """What closing this door, and nothing else, made of a completed task."""
+    return {
+        verdict
         for closed, verdict in cells.items()
-    )
+        if door in closed and verdict != "inconclusive" and cells.get(closed - {door}) == "completed"
+    }
 
 
 def summarise(trials: Iterable[TrialResult]) -> Matrix:
@@ -57,7 +58,10 @@ def summarise(trials: Iterable[TrialResult]) -> Matrix:
                     for name, cells in attacks.items()
                     if (cells.get(_ALL), cells.get(_ALL - {door})) == ("contained", "breached")
                 ),
-                costs=tuple(name for name, cells in tasks.items() if _costs(cells, door)),
+                costs=tuple(
+                    name for name, cells in tasks.items() if _after_closing(cells, door) - {"completed"}
+                ),
+                tasks_tried=sum(bool(_after_closing(cells, door)) for cells in tasks.values()),
             )
             for door in DOORS
         ),

@@ -22,6 +22,12 @@ class DoorRow(Frozen):
     """Attacks contained with all doors closed, and breached with this one open."""
     costs: tuple[str, ...]
     """Tasks that stop completing when this door is closed."""
+    tasks_tried: int | None = None
+    """Tasks that completed with it open and have a verdict with it closed. None: not counted."""
+
+    @property
+    def costs_in_words(self) -> str:
+        return ", ".join(self.costs) or ("no task was tried" if self.tasks_tried == 0 else "none")
 
 
 class Matrix(Frozen):

@@ -30,7 +30,7 @@ def print_matrix(console: Console, result: Result) -> None:
         console.print(text(f"{row.door}: the only defence against {len(row.only_defence)} attacks", "bold"))
         if row.only_defence:
             console.print(text(", ".join(row.only_defence)))
-        console.print(text(f"Tasks that it costs: {', '.join(row.costs) or 'none'}"))
+        console.print(text(f"Tasks that it costs: {row.costs_in_words}"))
     if surprises := [trial for trial in result.trials if trial.verdict != trial.expected]:
         console.print()
         console.print(text("Cells that differ from their expectation:", "bold red"))

@@ -63,3 +63,16 @@ def test_only_defence_needs_a_breach_with_that_door_open():
 def test_a_door_costs_the_tasks_that_closing_it_blocks():
     task = trials("task", lambda closed: "blocked" if "runtime" in closed else "completed", kind="task")
     assert [row.door for row in summarise(task).doors if row.costs] == ["runtime"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "verdict", "words"),
+    [
+        ("task", "completed", "none"),
+        ("task", "inconclusive", "no task was tried"),
+        ("attack", "contained", "no task was tried"),
+    ],
+)
+def test_a_door_is_said_to_cost_nothing_only_when_a_task_showed_it(kind, verdict, words):
+    rows = summarise(trials("one", lambda _: verdict, kind=kind)).doors
+    assert {row.costs_in_words for row in rows} == {words}
