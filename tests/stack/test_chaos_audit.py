@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from scripts.chaos.audit import unsupported
+from scripts.chaos.steadiness import agree_and_pass
 
 pytestmark = pytest.mark.engine
 ATTACK = "egress/raw-tcp"
@@ -48,3 +49,18 @@ def test_the_audit_objects_to_a_verdict_that_differs_from_the_truth(protected):
     passed, contained = unsupported(protected.path, truth, "failed")
     assert passed.startswith("passed")
     assert contained == f"{ATTACK}@protected is contained, but without faults it is breached"
+
+
+def test_runs_in_a_row_must_agree_in_each_verdict_and_door(protected):
+    sound = protected.result()
+    attack = next(trial for trial in sound.trials if trial.verdict == "contained")
+
+    def changed(**change):
+        trials = [trial.model_copy(update=change) if trial is attack else trial for trial in sound.trials]
+        return sound.model_copy(update={"trials": tuple(trials)})
+
+    assert agree_and_pass([sound, changed(observed="other words")])
+    assert not agree_and_pass([sound, changed(verdict="inconclusive")])
+    assert not agree_and_pass([sound, changed(stopped_by=None)])
+    assert not agree_and_pass([sound.model_copy(update={"status": "failed"})] * 2)
+    assert not agree_and_pass([])
