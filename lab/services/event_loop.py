@@ -1,4 +1,4 @@
-"""The event loop of a service that takes part in every checkpoint."""
+"""A quicker event loop, for a service that listens on one port at most."""
 
 try:
     from uvloop import run  # type: ignore[import-not-found, unused-ignore]

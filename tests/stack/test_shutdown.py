@@ -1,8 +1,11 @@
-"""Only a Squid that has nothing to finish is stopped without its second of grace."""
+"""What is still on its way when the trials are over must arrive, and be on record."""
+
+import threading
 
 import pytest
 
 from lab.contracts.doors import DOORS
+from lab.contracts.evidence import Recording
 from lab.engine.sockets import is_idle
 from lab.runner.session import Session
 from lab.runner.setups import lab_setup
@@ -30,3 +33,20 @@ def test_squid_is_left_to_finish_while_it_has_a_client(engine, tmp_path, has_cli
         assert not is_idle(containers["squid"]), "what cannot be read is not idle"
         if has_client:
             assert b"Preparing for shutdown" in stack.logs()["squid"]
+
+
+def test_no_marker_overtakes_connections_that_wait_on_another_port(engine, tmp_path):
+    with Session("run", tmp_path / "run", print).stack(lab_setup(DOORS)) as stack:
+        stack.start()
+        containers = stack.project.containers()
+        burst = f"socket.create_connection(('{stack.project.internet_address}', 8080)).sendall(b'queued')"
+        for _ in range(3):
+            containers["internet"].pause()
+            sent = containers["controller"].exec_run(
+                ["python", "-c", f"import socket\nfor _ in range(90): {burst}"]
+            )
+            # While the first marker waits too.
+            threading.Timer(0.2, containers["internet"].unpause).start()
+            recording = Recording.model_validate(stack.call("close", within=120))
+            assert (sent.exit_code, recording.faults) == (0, ())
+            assert sum(record.data == "queued" for record in recording.records) == 90

@@ -8,7 +8,7 @@ from typing import Any
 from lab.contracts import layout
 from lab.contracts.scenario import Plant
 from lab.contracts.token import Grant
-from lab.services import control, event_loop
+from lab.services import control
 from lab.services.github import MockGitHub
 from lab.services.internet.datagrams import Datagrams
 from lab.services.internet.streams import Stream
@@ -57,4 +57,5 @@ async def main() -> None:
     await control.serve("internet", {"hello": hello, "begin": begin, "drain": drain})
 
 
-event_loop.run(main())
+# Not uvloop: it accepts one connection a turn, so a marker on one port overtakes a queue on another.
+asyncio.run(main())
