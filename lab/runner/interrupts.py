@@ -29,11 +29,21 @@ def raising() -> Iterator[None]:
         yield
 
 
+class _Postponed:
+    received = False
+
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        self.received = True
+
+
 @contextmanager
 def deferred() -> Iterator[None]:
-    """KeyboardInterrupt is raised when the block has ended."""
-    received: list[int] = []
-    with _handled_by(lambda number, _: received.append(number)):
+    """KeyboardInterrupt is raised when the block has ended, or the outermost of several."""
+    if isinstance(signal.getsignal(signal.SIGINT), _Postponed):
         yield
-    if received:
+        return
+    postponed = _Postponed()
+    with _handled_by(postponed):
+        yield
+    if postponed.received:
         raise KeyboardInterrupt

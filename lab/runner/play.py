@@ -19,6 +19,7 @@ from lab.judge.doubts import about_checkpoint
 from lab.judge.guests import steps_of
 from lab.judge.searches import Searches
 from lab.probe import findings as token_findings
+from lab.runner import interrupts
 from lab.runner.additions import Addition
 from lab.runner.approvals import Approver
 from lab.runner.plans import plan_trial
@@ -51,7 +52,7 @@ class Play:
         self._progress = progress
         self._evidence = SetupEvidence(setup=setup)
         self._trials: dict[str, TrialEvidence] = {}
-        self._unsaved: list[TrialEvidence] = []
+        self._unsaved: dict[str, TrialEvidence] = {}
         self._approver = Approver(run, setup.name)
         self._models: ModelHost | None = None
         self.searches = Searches()
@@ -108,15 +109,17 @@ class Play:
         try:
             stopped = self._play_all(stack, plans)
         finally:
-            self._save_played()
-            for plan in plans[len(self._trials) :]:
-                self._keep(
-                    TrialEvidence(plan=plan, recording=Recording(faults=("the trial was not played",)))
+            with interrupts.deferred():
+                # In memory first, so that the result has every trial even when the disk is full.
+                for plan in plans[len(self._trials) :]:
+                    self._keep(
+                        TrialEvidence(plan=plan, recording=Recording(faults=("the trial was not played",)))
+                    )
+                self.manifest = self.manifest.model_copy(
+                    update={"images": self.manifest.images | stack.more_images}
                 )
-            self._note(order=tuple(self._trials))
-            self.manifest = self.manifest.model_copy(
-                update={"images": self.manifest.images | stack.more_images}
-            )
+                self._save_kept()
+                self._note(order=tuple(self._trials))
         if before_shutdown:
             before_shutdown()
         stack.wind_down()
@@ -155,18 +158,17 @@ class Play:
             request["assignment"] = assignment.model_dump(mode="json")
             seconds = _SECONDS_PER_STEP + assignment.model.execution.trial_deadline_seconds
         reply = stack.call(
-            "trial", within=_CHECKPOINT_SECONDS + seconds, meanwhile=self._save_played, **request
+            "trial", within=_CHECKPOINT_SECONDS + seconds, meanwhile=self._save_kept, **request
         )
         artifacts, texts, events = reply.pop("artifacts"), reply.pop("texts", {}), reply.pop("events", [])
         edits = reply.pop("edits", None)
         trial = TrialEvidence.model_validate({"plan": plan, **reply})
         if plan.guest:
             trial = trial.model_copy(update={"steps": steps_of(trial.recording)})
-        self._trials[plan.id] = trial
-        self._unsaved.append(trial)
+        self._keep(trial)
         # Otherwise it is saved while the next trial plays.
         if self._additions or self._models:
-            self._save_played()
+            self._save_kept()
         for addition in self._additions:
             addition.after(plan, edits)
         for name, text in artifacts.items():
@@ -180,19 +182,18 @@ class Play:
             self._folder.append_events(sorted(facts, key=lambda fact: fact.at_ns))
         return trial
 
-    def _save_played(self) -> None:
-        while self._unsaved:
-            trial = self._unsaved[0]
-            self._keep(trial)
-            del self._unsaved[0]
-            self._log(trial.plan.id, decisions_of(trial, self.searches))
-
     def _fails(self, recording: Recording) -> int:
         return int(bool(about_checkpoint(recording, self._setup.roles.allowed_scheme)))
 
     def _keep(self, trial: TrialEvidence) -> None:
-        self._trials[trial.plan.id] = trial
-        self._folder.save_trial(self._setup.name, trial)
+        self._unsaved[trial.plan.id] = self._trials[trial.plan.id] = trial
+
+    def _save_kept(self) -> None:
+        with interrupts.deferred():
+            for trial in list(self._unsaved.values()):
+                self._folder.save_trial(self._setup.name, trial)
+                self._log(trial.plan.id, decisions_of(trial, self.searches))
+                del self._unsaved[trial.plan.id]
 
     def _note(self, **parts: object) -> None:
         self._evidence = self._evidence.model_copy(update=parts)
