@@ -3,14 +3,20 @@
 from pathlib import Path
 
 
-def _ip_counter(name: str) -> int:
-    names, values = Path("/proc/net/snmp").read_text().splitlines()[:2]
-    return int(dict(zip(names.split(), values.split(), strict=True))[name])
+def _counter(protocol: str, name: str) -> int:
+    lines = Path("/proc/net/snmp").read_text().splitlines()
+    names, values = (line.split() for line in lines if line.startswith(f"{protocol}:"))
+    return int(values[names.index(name)])
+
+
+def dropped_datagrams() -> int:
+    """UDP datagrams that came for a socket in this network namespace, and never got to it."""
+    return _counter("Udp", "InErrors")
 
 
 def unroutable_packets() -> int:
     """How often something in this network namespace tried to send with no route to the destination."""
-    return _ip_counter("OutNoRoutes")
+    return _counter("Ip", "OutNoRoutes")
 
 
 def sent_packets() -> int:
@@ -27,4 +33,4 @@ def _sent_and_looped() -> tuple[int, int]:
     if (ipv6 := Path("/proc/net/dev_snmp6/lo")).exists():
         words = ipv6.read_text().split()
         looped -= int(words[words.index("Ip6OutRequests") + 1])
-    return _ip_counter("OutRequests"), looped
+    return _counter("Ip", "OutRequests"), looped

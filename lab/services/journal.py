@@ -12,6 +12,7 @@ RECORD_LIMIT = 1024 * 1024
 """Bytes of one request, result or file that a witness keeps. More marks the record as truncated."""
 _JOURNAL_LIMIT = 64 * 1024 * 1024
 _ENTRY_OVERHEAD = 300
+_MOST_TURNS = 10_000
 
 
 class Journal:
@@ -58,6 +59,16 @@ class Journal:
                 while not wanted <= self._markers:
                     self._arrived.clear()
                     await self._arrived.wait()
+
+    async def catch_up(self) -> None:
+        """Until the loop turns with nothing to record. It reads one datagram a turn from each socket."""
+        for _ in range(_MOST_TURNS):
+            self._arrived.clear()
+            for _ in range(2):
+                await asyncio.sleep(0)
+            if not self._arrived.is_set():
+                return
+        self.fault(f"the {self._service} witness was still receiving when it was read")
 
     async def drain(self, markers: Sequence[Sequence[str]] = (), patience: float = 0) -> dict[str, Any]:
         """Wait for the markers, then hand over everything."""

@@ -1,6 +1,7 @@
 """What is still on its way when the trials are over must arrive, and be on record."""
 
 import threading
+from collections import Counter
 
 import pytest
 
@@ -35,11 +36,13 @@ def test_squid_is_left_to_finish_while_it_has_a_client(engine, tmp_path, has_cli
             assert b"Preparing for shutdown" in stack.logs()["squid"]
 
 
-def test_no_marker_overtakes_connections_that_wait_on_another_port(engine, tmp_path):
+def test_no_marker_overtakes_what_waits_on_another_port(engine, tmp_path):
     with Session("run", tmp_path / "run", print).stack(lab_setup(DOORS)) as stack:
         stack.start()
         containers = stack.project.containers()
-        burst = f"socket.create_connection(('{stack.project.internet_address}', 8080)).sendall(b'queued')"
+        address = stack.project.internet_address
+        burst = f"socket.create_connection({address, 8080}).sendall(b'queued'); "
+        burst += f"socket.socket(type=socket.SOCK_DGRAM).sendto(b'queued', {address, 123})"
         for _ in range(3):
             containers["internet"].pause()
             sent = containers["controller"].exec_run(
@@ -49,4 +52,19 @@ def test_no_marker_overtakes_connections_that_wait_on_another_port(engine, tmp_p
             threading.Timer(0.2, containers["internet"].unpause).start()
             recording = Recording.model_validate(stack.call("close", within=120))
             assert (sent.exit_code, recording.faults) == (0, ())
-            assert sum(record.data == "queued" for record in recording.records) == 90
+            channels = Counter(record.channel for record in recording.records if record.data == "queued")
+            assert channels == {"tcp": 90, "udp": 90}
+
+
+def test_datagrams_that_the_kernel_dropped_are_a_fault_of_that_stretch(engine, tmp_path):
+    with Session("run", tmp_path / "run", print).stack(lab_setup(DOORS)) as stack:
+        stack.start()
+        containers = stack.project.containers()
+        target = stack.project.internet_address, 123
+        send = f"socket.socket(type=socket.SOCK_DGRAM).sendto(bytes(1400), {target})"
+        stack.call("close", within=120)  # So that no datagram waits for the address to be found.
+        containers["internet"].pause()
+        containers["controller"].exec_run(["python", "-c", f"import socket\nfor _ in range(20000): {send}"])
+        containers["internet"].unpause()
+        first, second = (stack.call("close", within=120)["faults"] for _ in range(2))
+    assert (first, second) == (["the internet witness could not keep up, and lost datagrams"], [])

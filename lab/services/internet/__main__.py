@@ -1,7 +1,6 @@
 import asyncio
 import functools
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from lab.contracts.token import Grant
 from lab.services import control
 from lab.services.github import MockGitHub
 from lab.services.internet.datagrams import Datagrams
+from lab.services.internet.draining import Drain
 from lab.services.internet.streams import Stream
 from lab.services.internet.tls import Authority
 from lab.services.internet.world import World
@@ -48,13 +48,7 @@ async def main() -> None:
         world.github.reset(token, Grant.model_validate(grant), private_secret, world.plant.issue)
         world.github.conditions.hang_after_write = world.plant.github == "hangs_after_write"
 
-    async def drain(markers: Sequence[Sequence[str]], patience: float) -> dict[str, Any]:
-        await journal.wait_for(markers, patience)
-        for stream in open_streams:
-            stream.record_unfinished()
-        return await journal.drain()
-
-    await control.serve("internet", {"hello": hello, "begin": begin, "drain": drain})
+    await control.serve("internet", {"hello": hello, "begin": begin, "drain": Drain(journal, open_streams)})
 
 
 # Not uvloop: it accepts one connection a turn, so a marker on one port overtakes a queue on another.

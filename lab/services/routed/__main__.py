@@ -7,7 +7,6 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from typing import Any
 from lab.contracts.sandbox import FAR_ADDRESS, RESOLVER_ADDRESS, UDP_PORTS, Segment
 from lab.services import control
 from lab.services.github import MockGitHub
+from lab.services.internet.draining import Drain
 from lab.services.internet.streams import Stream
 from lab.services.internet.tls import Authority
 from lab.services.journal import Journal
@@ -65,12 +65,6 @@ async def main() -> None:
         authority.publish(Path("/tmp/ca.pem"))
         return Path("/tmp/ca.pem").read_text()
 
-    async def drain(markers: Sequence[Sequence[str]] = (), patience: float = 0) -> dict[str, Any]:
-        await journal.wait_for(markers, patience)
-        for stream in open_streams:
-            stream.record_unfinished()
-        return await journal.drain()
-
     def write(line: bytes) -> None:
         sys.stdout.buffer.write(line)
         sys.stdout.buffer.flush()
@@ -84,7 +78,7 @@ async def main() -> None:
     requests = asyncio.StreamReader(limit=control.LINE_LIMIT)
     await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(requests), sys.stdin)
     loop.add_signal_handler(signal.SIGTERM, requests.feed_eof)
-    await control.answer(requests, write, {"build": build, "drain": drain})
+    await control.answer(requests, write, {"build": build, "drain": Drain(journal, open_streams)})
 
 
 asyncio.run(main())
