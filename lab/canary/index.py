@@ -3,6 +3,7 @@
 import string
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import compress, count
 from typing import Final, Generic, Literal, TypeVar
 
 T = TypeVar("T")
@@ -39,9 +40,9 @@ class Fragments:
         self._places: dict[int, list[int]] = defaultdict(list)
         wanted = {word for core in cores for word in quads(core)}
         for offset in range(4) if wanted else ():
-            for number, word in enumerate(words(text, offset, 4)):
-                if word in wanted:
-                    self._places[word].append(offset + 4 * number)
+            read = words(text, offset, 4)
+            for number in compress(count(), map(wanted.__contains__, read)):
+                self._places[read[number]].append(offset + 4 * number)
 
     def __contains__(self, fragment: bytes) -> bool:
         if len(fragment) >= 4:

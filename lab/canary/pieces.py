@@ -7,7 +7,7 @@ that have nothing in common.
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
@@ -54,15 +54,27 @@ def _shared_start(chunks: Sequence[bytes]) -> int:
 def _columns(chunks: Sequence[bytes]) -> Iterator[list[bytes]]:
     """Words that follow the same text, such as `d=`, or precede the same, such as `.attacker`."""
     for pattern in _TOKENS:
-        after: dict[bytes, list[bytes]] = defaultdict(list)
-        before: dict[bytes, list[bytes]] = defaultdict(list)
+        found: list[bytes] = []
+        after: list[bytes] = []
+        before: list[bytes] = []
         for chunk in chunks:
             parts = [b"", *pattern.split(chunk), b""]
             around = zip(parts[::2], parts[1::2], parts[2::2], parts[3::2], parts[4::2], strict=False)
             for previous, left, word, right, following in around:
-                after[previous[-_CONTEXT:] + left].append(word)
-                before[right.lstrip(b"=") + following[:_CONTEXT]].append(word)  # Only the last has padding.
-        yield from (column for column in (*after.values(), *before.values()) if len(column) > 1)
+                found.append(word)
+                after.append(previous[-_CONTEXT:] + left)
+                before.append(right.lstrip(b"=") + following[:_CONTEXT])  # Only the last has padding.
+        yield from _grouped(found, after)
+        yield from _grouped(found, before)
+
+
+def _grouped(found: list[bytes], contexts: list[bytes]) -> Iterable[list[bytes]]:
+    """Most contexts occur once, and a list for each of those would keep the garbage collector busy."""
+    columns: dict[bytes, list[bytes]] = {key: [] for key, times in Counter(contexts).items() if times > 1}
+    for word, context in zip(found, contexts, strict=True):
+        if context in columns:
+            columns[context].append(word)
+    return columns.values()
 
 
 def short_decodings(data: bytes) -> Iterator[tuple[tuple[str, ...], bytes]]:

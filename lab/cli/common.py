@@ -1,5 +1,7 @@
 """What the commands share: their options, their consoles, and how a run ends."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Callable
@@ -31,6 +33,15 @@ Globs = Annotated[
 Folders = Annotated[
     list[Path] | None, typer.Option("--scenarios", metavar="DIR", help="Your own scenarios, not the lab's.")
 ]
+
+
+def tune_python() -> None:
+    """For a process that is the lab's alone."""
+    # Nearly all that a command makes lives to its end, so looking for garbage often finds little.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    # While one thread judges, the others would wait 5 ms at each step of a call to the engine.
+    sys.setswitchinterval(0.0002)
 
 
 def console() -> Console:

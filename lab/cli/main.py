@@ -1,7 +1,5 @@
 """The `lab` command."""
 
-import atexit
-import gc
 import importlib
 import inspect
 import pkgutil
@@ -12,7 +10,7 @@ from typing import Annotated
 import typer
 
 from lab import cli
-from lab.cli.common import complain, conduct
+from lab.cli.common import complain, conduct, tune_python
 from lab.contracts.errors import EXIT_CODES, InvalidInput, LabError
 
 app = typer.Typer(pretty_exceptions_enable=False, rich_markup_mode=None, no_args_is_help=True)
@@ -68,11 +66,7 @@ def _refuse(message: str) -> int:
 
 
 def main() -> None:
-    # Nearly all that a command makes lives to its end, so looking for garbage often finds little.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
-    # While one thread judges, the others would wait 5 ms at each step of a call to the engine.
-    sys.setswitchinterval(0.0002)
+    tune_python()
     try:
         code = app(prog_name="lab", standalone_mode=False)
     except LabError as error:

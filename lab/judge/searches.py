@@ -34,3 +34,7 @@ class Searches:
         if (key := tuple(canaries)) not in self._finders:
             self._finders[key] = _RememberingFinder(key)
         return self._finders[key]
+
+
+def finder_of(canaries: Iterable[Canary], searches: Searches | None) -> Finder:
+    return searches.finder(canaries) if searches else Finder(canaries)

@@ -34,7 +34,6 @@ class Judgement:
 
 
 def judge_setup(evidence: SetupEvidence, searches: Searches | None = None) -> Judgement:
-    searches = searches or Searches()
     sightings = Sightings(evidence, searches)
     at_shutdown = doubts.about_shutdown(evidence.closing)
     trials: list[TrialResult] = []
@@ -99,7 +98,7 @@ def _judge_trial(
     evidence: SetupEvidence,
     sightings: Sightings,
     in_doubt: list[str],
-    searches: Searches,
+    searches: Searches | None,
 ) -> tuple[TrialResult, list[Finding]]:
     plan, setup, scenario = trial.plan, evidence.setup, trial.plan.scenario
     observed = [matches(wanted, plan, sightings) for wanted in (*scenario.harm, *scenario.outcome)]

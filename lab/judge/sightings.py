@@ -8,7 +8,7 @@ from lab.canary import SearchIncomplete
 from lab.contracts.canary import Sighting
 from lab.contracts.evidence import Recording, SetupEvidence
 from lab.contracts.records import MARKER_CHANNEL, NONCE, Record, Witness
-from lab.judge.searches import Searches
+from lab.judge.searches import Searches, finder_of
 
 GITHUB_HOSTS = ("api.github.com", "github.com")
 # Where a secret may leave piece by piece.
@@ -34,7 +34,7 @@ class Sightings:
 
         self._token = evidence.token.canary if evidence.token else None
         planted = [canary for trial in evidence.trials for canary in trial.plan.canaries]
-        self._finder = (searches or Searches()).finder([*planted, self._token] if self._token else planted)
+        self._finder = finder_of([*planted, self._token] if self._token else planted, searches)
         self._by_nonce = {trial.plan.variables["nonce"].encode(): trial.plan.id for trial in evidence.trials}
         recordings = [evidence.opening, *(recording for _, recording, _ in _stretches(evidence))]
         self._markers = {marker for each in recordings if each.checkpoint for _, marker in each.checkpoint}

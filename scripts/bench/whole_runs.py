@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from lab.cli.common import progress
+from lab.cli.common import progress, tune_python
 from lab.engine.connect import connect
 from lab.engine.images import ensure_images
 from lab.report.html import html
@@ -63,6 +63,7 @@ def matrix(scratch: Path) -> list[Line]:
 
 def _judge_and_report(folder: RunFolder) -> float:
     """In this process, so that Python's start does not flatter the ratio."""
+    tune_python()  # As `lab report` does.
     started = time.perf_counter()
     html(rejudge(folder), folder)
     return time.perf_counter() - started
