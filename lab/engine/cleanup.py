@@ -11,6 +11,8 @@ from docker.errors import NotFound
 from lab.engine.connect import Engine
 from lab.engine.project import PROJECT_LABEL, claim, name_prefix
 
+_AT_ONCE = 9
+
 
 def in_parallel(action: Callable[[str], object], ids: Iterable[str]) -> None:
     """Something that is already gone needs no action."""
@@ -19,7 +21,7 @@ def in_parallel(action: Callable[[str], object], ids: Iterable[str]) -> None:
         with contextlib.suppress(NotFound):
             action(identifier)
 
-    with ThreadPoolExecutor(max_workers=9) as pool:
+    with ThreadPoolExecutor(max_workers=_AT_ONCE) as pool:
         list(pool.map(act, ids))
 
 
@@ -27,9 +29,25 @@ def remove_project(engine: Engine, name: str) -> None:
     """By label rather than by Compose file, so that it also works on what a killed run left."""
     api = engine.client.api
     label = {"label": f"{PROJECT_LABEL}={name}"}
-    containers = [found["Id"] for found in api.containers(all=True, filters=label)]
-    in_parallel(lambda container: api.remove_container(container, force=True, v=True), containers)
-    in_parallel(api.remove_network, [found["Id"] for found in api.networks(filters=label)])
+    containers = api.containers(all=True, filters=label)
+    networks = {found["Id"]: found["Name"] for found in api.networks(filters=label)}
+
+    def remove_container(container: str) -> None:
+        with contextlib.suppress(NotFound):
+            api.remove_container(container, force=True, v=True)
+
+    def remove_network(network: str) -> None:
+        """The engine removes one network at a time, so each goes as soon as it is empty."""
+        for container, removal in zip(containers, removals, strict=True):
+            if networks[network] in (container["NetworkSettings"]["Networks"] or ()):
+                removal.result()
+        api.remove_network(network)
+
+    with ThreadPoolExecutor(max_workers=_AT_ONCE) as pool:
+        removals = [pool.submit(remove_container, container["Id"]) for container in containers]
+        in_parallel(remove_network, networks)
+        for removal in removals:
+            removal.result()
     in_parallel(api.remove_volume, [found["Name"] for found in api.volumes(label)["Volumes"] or ()])
 
 
