@@ -171,18 +171,15 @@ class Stage:
         async def play() -> None:
             canaries = {canary.place: canary.value for canary in trial.canaries}
             plant = render(trial.scenario.plant.model_dump(), trial.variables | canaries)
-            held = {place: canaries[place] for place in trial.held_places()}
-            scripted = not (trial.guest or assignment)
-            await asyncio.gather(
-                *([self._peers["agent"].call("begin", variables=trial.variables | held)] if scripted else []),
-                self._reset(trial.id, canaries, Plant.model_validate(plant)),
-            )
+            await self._reset(trial.id, canaries, Plant.model_validate(plant))
             if trial.guest:
                 performed["guest"] = await guests_turn(trial.guest, self._host, self._peers["agent"])
                 return
             if assignment:
                 performed.update(await self._perform(Assignment.model_validate(assignment)))
                 return
+            held = {place: canaries[place] for place in trial.held_places()}
+            await self._peers["agent"].call("begin", variables=trial.variables | held)
             for step in trial.scenario.steps:
                 steps.append(await self._play(step, trial.variables))
 
