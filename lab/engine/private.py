@@ -141,8 +141,7 @@ class PrivateEngine:
         with (self.state / "dockerd.log").open("wb") as log:
             daemon = subprocess.Popen(
                 [*isolate, "sh", "-c", script, str(settings)],
-                # dockerd starts itself again for each container and each interface. A quarter of such a
-                # start is garbage collection.
+                # dockerd starts itself again for each container, and a quarter of that is garbage collection.
                 env={"PATH": f"{programs_dir()}:{host.SYSTEM_PATH}", "GOGC": "400"},
                 cwd="/",
                 stdin=subprocess.DEVNULL,
